@@ -1,0 +1,1 @@
+"""A DEAP plugin that evolves forecasting models a person can read."""

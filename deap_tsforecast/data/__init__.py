@@ -1,0 +1,1 @@
+"""Lag tables, features, transforms, metrics, files and bundled series."""

@@ -1,0 +1,1 @@
+"""Dated forecasts, composed from the toolbox parts."""

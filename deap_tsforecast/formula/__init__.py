@@ -1,0 +1,1 @@
+"""Formulas over lags (Kim & Zhang)."""

@@ -1,0 +1,1 @@
+"""Bayesian networks encoded as trees of trees (Novobilski & Kamangar)."""
