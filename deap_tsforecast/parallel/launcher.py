@@ -1,0 +1,79 @@
+"""Runs a user's script under SCOOP on this machine."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from .processes import Processes, WorkerDiedError, checked_workers, import_path
+
+_GRACE_SECONDS = 5.0
+
+
+def launch(script: str | os.PathLike[str], args: Sequence[str] = (), workers: int = 1) -> int:
+    """Run `script` as `python -m scoop -n workers` would, and return its exit code.
+
+    The code is 1 if a worker dies, and 128 plus the signal's number if a signal ends the script.
+    """
+    workers = checked_workers(workers)
+    path = Path(script).absolute()
+    if not path.is_file():
+        raise FileNotFoundError(f"no such script: {script}")
+    with contextlib.closing(Processes()) as processes:
+        try:
+            processes.start_broker()
+            processes.start_workers(workers - 1)
+            origin = processes.start_origin()
+            processes.configure(
+                broker=processes.broker_address(),
+                argv=[str(path), *map(str, args)],
+                client=None,
+                size=workers,
+                path=[str(path.resolve().parent), *import_path()],
+            )
+            code = _wait(origin, processes)
+        except WorkerDiedError as error:
+            print(f"{path.name} was stopped: {error}", file=sys.stderr)
+            return 1
+    return code if code >= 0 else 128 - code
+
+
+def _wait(origin: subprocess.Popen[bytes], processes: Processes) -> int:
+    deadline = float("inf")
+
+    def pass_on(number: int, _: object) -> None:
+        nonlocal deadline
+        deadline = min(deadline, time.monotonic() + _GRACE_SECONDS)
+        # A terminal sends Ctrl-C to the script too, and a second one would cut its clean-up short.
+        if number != signal.SIGINT or not _in_foreground():
+            origin.send_signal(number)
+
+    with _handling_stop_signals(pass_on):
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return origin.wait(0.2)
+            processes.check()
+            if time.monotonic() > deadline:
+                origin.kill()
+
+
+@contextlib.contextmanager
+def _handling_stop_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                restore.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+def _in_foreground() -> bool:
+    try:
+        with Path("/dev/tty").open("rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

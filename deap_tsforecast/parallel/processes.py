@@ -1,0 +1,135 @@
+"""Starts SCOOP's processes, watches them and makes sure that they end."""
+
+import contextlib
+import json
+import operator
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+# Children run these files by path, which spares them importing the whole package.
+_KEEPER = str(Path(__file__).with_name("_keeper.py"))
+_SCOOP = str(Path(__file__).with_name("_scoop.py"))
+_THREAD_VARIABLES = (
+    "BLIS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+
+class WorkerDiedError(RuntimeError):
+    """One of SCOOP's processes ended while it was needed."""
+
+
+def checked_workers(workers: int) -> int:
+    """Return `workers` as an int, or raise if it isn't a number of processes."""
+    message = f"workers must be a whole number of at least 1, got {workers!r}"
+    if isinstance(workers, bool) or not hasattr(workers, "__index__"):
+        raise TypeError(message)
+    if workers < 1:
+        raise ValueError(message)
+    return operator.index(workers)
+
+
+def import_path() -> list[str]:
+    """The entries of `sys.path` that imports use."""
+    return [entry for entry in sys.path if isinstance(entry, str)]
+
+
+class Processes:
+    """A process group that never outlives the process that made it."""
+
+    def __init__(self) -> None:
+        if os.name != "posix":
+            raise OSError("starting workers needs a POSIX system; use `python -m scoop` instead")
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-I", "-S", _KEEPER, str(os.getpid())],
+            stdin=subprocess.PIPE,
+            bufsize=0,
+            process_group=0,
+        )
+        self._watched = [("supervisor", self._keeper)]
+        self._origins: list[subprocess.Popen[bytes]] = []
+        self._unconfigured: list[int] = []
+
+    def start_broker(self) -> None:
+        """Start a broker; `broker_address` waits for it."""
+        self._broker = self._start(["broker"], stdout=subprocess.PIPE)
+        self._watched.append(("broker", self._broker))
+
+    def broker_address(self) -> dict[str, Any]:
+        """The broker's host, ports and keys."""
+        assert self._broker.stdout
+        # Python's own start-up hooks may print first.
+        for line in self._broker.stdout:
+            if line.startswith(b'{"host"'):
+                return json.loads(line)
+        raise WorkerDiedError("SCOOP's broker failed to start; see its error output")
+
+    def start_workers(self, count: int) -> None:
+        """Start workers, which load SCOOP and then wait for `configure`."""
+        for _ in range(count):
+            self._watched.append(("worker", self._start_configurable("worker")))
+
+    def start_origin(self) -> subprocess.Popen[bytes]:
+        """Start the worker that runs a script. It keeps the terminal, so is outside the group."""
+        origin = self._start_configurable("origin", stdin=None, process_group=None)
+        self._origins.append(origin)
+        assert self._keeper.stdin
+        self._keeper.stdin.write(b"%d\n" % origin.pid)
+        return origin
+
+    def configure(self, **settings: Any) -> None:
+        """Send settings to waiting workers by pipe, where other users can't read the keys."""
+        while self._unconfigured:
+            descriptor = self._unconfigured.pop()
+            # A worker that is already dead is reported by `check`.
+            with contextlib.suppress(BrokenPipeError), os.fdopen(descriptor, "w") as pipe:
+                json.dump(settings, pipe)
+
+    def check(self) -> None:
+        """Raise `WorkerDiedError` if a process has ended."""
+        for role, process in self._watched:
+            if (code := process.poll()) is not None:
+                how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+                raise WorkerDiedError(f"a SCOOP {role} (process {process.pid}) {how}")
+
+    def close(self) -> None:
+        """Kill every process, and whatever the workers started."""
+        if not self._watched:
+            return
+        for origin in self._origins:
+            origin.kill()
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._keeper.pid, signal.SIGKILL)
+        for process in [*self._origins, *(process for _, process in self._watched)]:
+            process.wait()
+            for pipe in filter(None, (process.stdin, process.stdout)):
+                pipe.close()
+        self._watched.clear()
+        while self._unconfigured:
+            os.close(self._unconfigured.pop())
+
+    def _start_configurable(self, role: str, **options: Any) -> subprocess.Popen[bytes]:
+        read_end, write_end = os.pipe()
+        self._unconfigured.append(write_end)
+        try:
+            return self._start([role, str(read_end)], pass_fds=[read_end], **options)
+        finally:
+            os.close(read_end)
+
+    def _start(self, arguments: list[str], **options: Any) -> subprocess.Popen[bytes]:
+        options = {"stdin": subprocess.DEVNULL, "process_group": self._keeper.pid} | options
+        # Unbuffered, or killing a worker would lose what it printed.
+        return subprocess.Popen(
+            [sys.executable, "-P", "-u", _SCOOP, *arguments],
+            env=os.environ | dict.fromkeys(_THREAD_VARIABLES, "1"),
+            **options,
+        )
