@@ -1,0 +1,92 @@
+"""Turn cells into floats: missing marks, currency signs, thousands and decimal marks."""
+
+import numpy as np
+import pandas as pd
+
+from deap_tsforecast.data.reading.cells import TEXT, matches, refuse, sample
+
+MISSING = "|[.]{1,3}|-{1,3}|[\u2013\u2014?]|#?n/?a|n[.]a[.]|<na>|nan|nat|null|none|missing"
+_CURRENCY = "(?:[A-Z]{0,2}[$]|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY)"
+_GAP = "[ \u00a0\u202f\u2009'\u2019]"
+_PLAIN = r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+
+
+def _spelling(decimal: str) -> str:
+    group = "[,_]" if decimal == "." else "[._]"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    if decimal == ",":  # the last form, as in 1,23,456, goes with a decimal point only
+        whole = whole.rpartition("|")[0]
+    return rf"-?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?"
+
+
+def _undecorate(cells: pd.Series) -> pd.Series:
+    if matches(cells, f"{_PLAIN}|").all():
+        return cells
+    for pattern, replacement in [
+        ("\u2212", "-"),
+        (r"^\((.+)\)$", r"-\1"),
+        (f"^([-+]?){_CURRENCY}{_GAP}*", r"\1"),
+        (f"{_GAP}*(?:{_CURRENCY}|%)$", ""),
+        (r"^\+", ""),
+        (_GAP, "_"),
+    ]:
+        cells = cells.str.replace(pattern, replacement, regex=True)
+    return cells
+
+
+def is_number(cells: pd.Series) -> pd.Series:
+    return matches(_undecorate(cells), f"{_spelling('.')}|{_spelling(',')}")
+
+
+def _votes(cells: pd.Series) -> tuple[int, int]:
+    """Count the cells that only a decimal point explains, and those that only a comma does."""
+    point, comma = matches(cells, _spelling(".")), matches(cells, _spelling(","))
+    return (point & ~comma).sum(), (comma & ~point).sum()
+
+
+def parse_numbers(table: pd.DataFrame, name: str, decimal: str | None, separator: str) -> pd.Series:
+    """Return one column as floats; the other columns may settle its decimal mark."""
+    cells = table[name]
+    if cells.dtype.kind in "iuf":
+        values = cells.astype(float)
+    else:
+        cells = cells.astype(TEXT).fillna("")
+        missing = matches(cells, MISSING)
+        bare = _undecorate(cells.mask(missing, "0"))
+        decimal = decimal or _decimal_mark(table, bare, separator)
+        problem = f"is not a number with decimal mark {decimal!r}"
+        refuse(
+            cells,
+            ~matches(bare, _spelling(decimal)),
+            f"{problem}; correct it, empty it, or set the decimal option",
+        )
+        bare = bare.str.replace("[,_]" if decimal == "." else "[._]", "", regex=True)
+        values = _to_floats(bare.str.replace(",", ".", regex=False)).mask(missing)
+    refuse(cells, np.isinf(values), "is not a finite number")
+    return values
+
+
+def _to_floats(cells: pd.Series) -> pd.Series:
+    import pyarrow as pa
+
+    # Unlike pandas.to_numeric, Arrow rounds every number correctly.
+    floats = pa.array(cells).cast(pa.float64())
+    return pd.Series(np.asarray(floats), index=cells.index, name=cells.name)
+
+
+def _decimal_mark(table: pd.DataFrame, bare: pd.Series, separator: str) -> str:
+    point, comma = _votes(bare)
+    if point or comma:
+        return "." if point >= comma else ","
+    doubtful = matches(bare, r"-?\d{1,3}[.,]\d{3}")
+    if not doubtful.any() or (separator == "," and not bare.str.contains(",").any()):
+        return "."
+    texts = [cells for _, cells in sample(table).items() if cells.dtype.kind not in "iufM"]
+    point, comma = _votes(_undecorate(pd.concat(texts)))
+    if bool(point) == bool(comma):
+        refuse(
+            table[bare.name],
+            doubtful,
+            "may have a thousands mark or a decimal mark; set the decimal option to '.' or ','",
+        )
+    return "." if point else ","
