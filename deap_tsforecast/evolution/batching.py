@@ -1,0 +1,26 @@
+"""Recognising this package's operators in a toolbox, and scoring individuals as one batch."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from ..formula.scoring import evalFormula
+
+
+def registered(operator: Any) -> tuple[Any, dict[str, Any]]:
+    """The function behind a toolbox entry, and its keyword arguments.
+
+    Callers compare the function by identity: a decorator copies attributes, but not that.
+    """
+    if isinstance(operator, partial) and not operator.args:
+        return operator.func, operator.keywords
+    return operator, {}
+
+
+def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
+    """The toolboxes' default `map`. It gives what `map` does, and scores formulas together."""
+    behind, keywords = registered(function)
+    if behind is evalFormula and len(iterables) == 1 and keywords.keys() == {"scorer"}:
+        individuals = list(iterables[0])
+        return keywords["scorer"].scores(individuals) if individuals else []
+    return list(map(function, *iterables))

@@ -1,0 +1,149 @@
+"""Halls of fame that keep different models, for either family."""
+
+import copy
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from deap import tools
+
+from ..data import checks
+from ..data.arrays import Ints
+from .population import Population, lag_set
+from .selection import best_first, wvalues_of
+
+
+class LagHallOfFame(tools.HallOfFame):
+    """The best individual of each lag set, best first (Novobilski & Kamangar).
+
+    `maxsize` None keeps every lag set. `admit` is "population", or "champion" for the paper's
+    rule that only each generation's best may enter. `key` replaces `lag_set`. `discovered` holds
+    every lag set that has been a member. An individual that cannot forecast never enters.
+    """
+
+    def __init__(
+        self,
+        maxsize: int | None = None,
+        admit: str = "population",
+        key: Callable[[Any], Hashable] = lag_set,
+    ) -> None:
+        super().__init__(math.inf if maxsize is None else checks.whole("maxsize", maxsize))
+        checks.one_of("admit", admit, ("population", "champion"))
+        self.admit, self.key = admit, key
+        self.discovered: set[Hashable] = set()
+        self._member_keys: dict[int, Hashable] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_member_keys": {}}
+
+    def remove(self, index: int) -> None:
+        self._member_keys.pop(id(self.items[index]), None)
+        super().remove(index)
+
+    def clear(self) -> None:
+        super().clear()
+        self._member_keys.clear()
+        self.discovered.clear()
+
+    def _places(self) -> dict[Hashable, int]:
+        for member in self.items:
+            if id(member) not in self._member_keys:
+                self._member_keys[id(member)] = self.key(member)
+        return {self._member_keys[id(member)]: at for at, member in enumerate(self.items)}
+
+    def _beats(self, wvalues: Sequence[float], place: int | None) -> bool:
+        """Whether a fitness beats the member at `place`, or else earns a place of its own."""
+        if place is None and len(self) < self.maxsize:
+            return True
+        return tuple(wvalues) > self.items[-1 if place is None else place].fitness.wvalues
+
+    def update(self, population: Iterable[Any]) -> None:
+        """Admit new lag sets, and replace members by fitter individuals with the same lags."""
+        candidates = [individual for individual in population if _can_forecast(individual)]
+        if not candidates:
+            return
+        order = best_first(wvalues_of(candidates))
+        for at in order[:1] if self.admit == "champion" else order:
+            if not self._beats(candidates[at].fitness.wvalues, None):
+                break
+            self.offer(candidates[at])
+
+    def offer(self, individual: Any) -> None:
+        """Admit one individual if it earns a place."""
+        key = self.key(individual)
+        place = self._places().get(key)
+        if self._beats(individual.fitness.wvalues, place):
+            if place is not None or len(self) >= self.maxsize:
+                self.remove(-1 if place is None else place)
+            self.insert(individual)
+            self.discovered.add(key)
+
+    def shortlist(self, population: Population) -> Ints:
+        """The positions of those who could enter, so that only they are made into individuals."""
+        wvalues = population.wvalues
+        order = best_first(wvalues)
+        if self.admit == "champion":
+            return order[:1]
+        if self.key is not lag_set:
+            return order
+        keys, places, chosen = population.lag_sets(), self._places(), {}
+        for at, own in zip(order.tolist(), wvalues[order].tolist(), strict=True):
+            if keys[at] not in chosen:
+                if not self._beats(own, None) or len(chosen) >= self.maxsize:
+                    break
+                chosen[keys[at]] = at if self._beats(own, places.get(keys[at])) else -1
+        return np.array([at for at in chosen.values() if at >= 0], np.int64)
+
+
+def _can_forecast(individual: Any) -> bool:
+    fitness = individual.fitness
+    finite = fitness.valid and all(value > -math.inf for value in fitness.wvalues)
+    return finite and getattr(fitness, "error", 0.0) != math.inf
+
+
+class SizeFront(tools.ParetoFront):
+    """The front of raw error against size, whatever the fitness; the most accurate comes first."""
+
+    def update(self, population: Iterable[Any]) -> None:
+        """Keep each individual that is more accurate than every one of its size or less."""
+        everyone = [*self.items, *filter(_can_forecast, population)]
+        errors = np.array([_error(individual) for individual in everyone])
+        kept = _front(errors, np.array([len(individual) for individual in everyone]))
+        members = len(self.items)
+        self.items = [everyone[at] if at < members else copy.deepcopy(everyone[at]) for at in kept]
+        self.keys = [individual.fitness for individual in reversed(self.items)]
+
+    def shortlist(self, population: Population) -> Ints:
+        """The positions of those who could enter."""
+        errors = np.where(np.isnan(population.errors), -population.wvalues[:, 0], population.errors)
+        kept = _front(
+            np.append([_error(member) for member in self.items], errors),
+            np.append([len(member) for member in self.items], population.sizes),
+        )
+        return kept[kept >= len(self)] - len(self)
+
+
+def _error(individual: Any) -> float:
+    # A `creator` fitness has no raw error, so its first objective stands in.
+    error = getattr(individual.fitness, "error", math.nan)
+    return -individual.fitness.wvalues[0] if math.isnan(error) else error
+
+
+def _front(errors: Any, sizes: Any) -> Ints:
+    order = np.lexsort((errors, sizes))
+    before = np.minimum.accumulate(np.append(np.inf, errors[order]))[:-1]
+    return order[errors[order] < before][::-1]
+
+
+def update_hall(halloffame: Any, population: Population) -> None:
+    """Update any hall of fame, leaving out only those whom its own `update` would refuse."""
+    update, positions = type(halloffame).update, None
+    if update in (LagHallOfFame.update, SizeFront.update) and "update" not in vars(halloffame):
+        positions = halloffame.shortlist(population)
+    elif update is tools.HallOfFame.update and 0 < len(halloffame) == halloffame.maxsize:
+        worst, wvalues = halloffame[-1].fitness.wvalues, population.wvalues
+        near = wvalues[:, 0] > worst[0] if len(worst) == 1 else wvalues[:, 0] >= worst[0]
+        positions = np.flatnonzero(near)
+    if positions is None or len(positions):
+        halloffame.update(population.individuals(positions))

@@ -1,0 +1,90 @@
+"""The elitist generational algorithm."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from deap import base, tools
+from tqdm import tqdm
+
+from ..data import checks
+from .inheritance import DataInheritance
+from .population import gather
+from .search import Search
+
+Callback = Callable[[Search], None]
+
+
+def eaElitist(
+    population: list[Any],
+    toolbox: base.Toolbox,
+    cxpb: float,
+    mutpb: float,
+    ngen: int,
+    stats: Any = None,
+    halloffame: Any = None,
+    verbose: bool = False,
+    *,
+    elite: int = 1,
+    improvepb: float = 0.1,
+    target: float | None = None,
+    max_time: float | None = None,
+    stagnation: int | None = None,
+    progress: bool = False,
+    inheritance: DataInheritance | None = None,
+    callbacks: Sequence[Callback] = (),
+) -> tuple[list[Any], tools.Logbook]:
+    """`algorithms.eaSimple` with the best `elite` individuals copied into each generation.
+
+    The run ends early when the best fitness reaches `target`, after `max_time` seconds, or after
+    `stagnation` generations with no better individual; `logbook.stop` says why it ended. If the
+    toolbox has `improve`, each offspring goes through it with chance `improvepb`. Each callback
+    is called with the `Search` after every generation, and its `start`, if any, before the first.
+    """
+    if not population:
+        raise ValueError("the population is empty")
+    if target is not None:
+        checks.number("target", target, -1e308)
+    if stagnation is not None:
+        checks.whole("stagnation", stagnation)
+    deadline = (
+        np.inf if max_time is None else time.monotonic() + checks.number("max_time", max_time)
+    )
+    search = Search(
+        gather(population, toolbox), toolbox, cxpb, mutpb, ngen, stats, halloffame,
+        elite, improvepb, inheritance,
+    )  # fmt: skip
+    for callback in callbacks:
+        if hasattr(callback, "start"):
+            callback.start(search)
+    logbook = search.logbook
+    logbook.header = ["gen", "nevals", "best", "mean", "size", *(stats.fields if stats else ())]
+    logbook.header = list(dict.fromkeys(logbook.header))
+
+    def reason_to_stop() -> str | None:
+        if not logbook:
+            return None
+        last = logbook[-1]
+        if target is not None and (last["best"] - target) * search.population.weights[0] >= 0:
+            return "target"
+        if stagnation is not None and last["stagnant"] >= stagnation:
+            return "stagnation"
+        return "ngen" if last["gen"] >= ngen else "time" if time.monotonic() >= deadline else None
+
+    bar = tqdm(total=ngen + 1, initial=len(logbook), unit="gen") if progress else None
+    while (stop := search.stop or reason_to_stop()) is None:
+        search.step()
+        for callback in callbacks:
+            callback(search)
+        if verbose:
+            print(logbook.stream)
+        if bar is not None:
+            bar.set_postfix(best=logbook[-1]["best"], refresh=False)
+            bar.update()
+    if bar is not None:
+        bar.close()
+    logbook.stop = stop
+    search.rescore(np.arange(len(search.population)))
+    population[:] = search.individuals()
+    return population, logbook

@@ -1,0 +1,174 @@
+"""The state of one evolutionary run, and the step from one generation to the next."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from deap import base, tools
+
+from ..data import checks
+from ..data.arrays import Bits, Ints
+from ..data.draws import uniforms
+from .batching import registered
+from .dynamics import describe, mean_fitness
+from .halloffame import LagHallOfFame, update_hall
+from .inheritance import DataInheritance
+from .population import Population, gather
+from .selection import CHANCES, best_first, draw
+
+_NOBODY = np.empty(0, np.int64)
+
+
+@dataclass(eq=False)
+class Search:
+    """A run of `eaElitist`, as its callbacks see it.
+
+    `population`, `cases`, `logbook`, `halloffame` and the state of `random` are all that the next
+    generation depends on. A callback may replace them, or end the run by setting `stop`.
+    """
+
+    population: Population
+    toolbox: base.Toolbox
+    cxpb: float
+    mutpb: float
+    ngen: int
+    stats: Any = None
+    halloffame: Any = None
+    elite: int = 1
+    improvepb: float = 0.1
+    inheritance: DataInheritance | None = None
+    cases: Bits | None = None
+    logbook: tools.Logbook = field(default_factory=tools.Logbook)
+    stop: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("cxpb", "mutpb", "improvepb"):
+            checks.number(name, getattr(self, name), 0, 1)
+        checks.whole("ngen", self.ngen, 0)
+        checks.whole("elite", self.elite, 0, len(self.population) - 1)
+        if self.inheritance and not hasattr(getattr(self.toolbox, "scorer", None), "stratum_sizes"):
+            raise ValueError("data inheritance needs a toolbox from formula_toolbox")
+
+    @property
+    def generation(self) -> int:
+        """The latest generation in the logbook; -1 before the first population is scored."""
+        return self.logbook[-1]["gen"] if self.logbook else -1
+
+    def individuals(self) -> list[Any]:
+        """The population as DEAP individuals."""
+        return self.population.individuals()
+
+    def replace(self, individuals: list[Any]) -> None:
+        """Continue from these individuals. Any that have no fitness are scored on all rows."""
+        self.population = gather(individuals, self.toolbox)
+        stale = np.flatnonzero(self.population.stale)
+        if len(stale):
+            self.population.evaluate(stale)
+        if self.cases is not None:
+            self.cases = np.resize(self.cases, len(individuals))
+            self.cases[stale] = self._all_cases
+
+    def step(self) -> None:
+        """Score the first population, or breed and score the next one; then record it."""
+        parents_mean, firsts, elite = math.nan, _NOBODY, None
+        if self.logbook:
+            parents_mean, firsts, elite = self._breed()
+        elif self.inheritance:
+            self.cases = np.where(self.population.stale, np.uint64(0), self._all_cases)
+        stale = self.population.stale
+        renewed = np.flatnonzero(stale)
+        if self.inheritance and self.cases is not None:
+            progress = (self.generation + 1) / max(1, self.ngen)
+            count = len(self.population)
+            self.cases[:count] = self.inheritance.inherit(
+                self.cases[:count], firsts, stale, self._strata, progress
+            )
+        if len(renewed):
+            self.population.evaluate(renewed, None if self.cases is None else self.cases[renewed])
+        if elite is not None:
+            self.population = self.population.join(elite)
+        if self.inheritance:
+            self.rescore(
+                best_first(self.population.wvalues)[: self.inheritance.champions + self.elite]
+            )
+        self._record(len(renewed), parents_mean)
+
+    @property
+    def _strata(self) -> int:
+        return len(self.toolbox.scorer.stratum_sizes)
+
+    @property
+    def _all_cases(self) -> np.uint64:
+        return np.uint64(2**self._strata - 1)
+
+    def rescore(self, positions: Ints) -> None:
+        """Score on all rows those at `positions` who were scored on a share of them."""
+        if self.cases is not None:
+            partial = positions[self.cases[positions] != self._all_cases]
+            if len(partial):
+                self.population.evaluate(partial)
+                self.cases[partial] = self._all_cases
+
+    def ranking(self) -> Ints:
+        """The positions of the individuals scored on all rows, best first."""
+        order = best_first(self.population.wvalues)
+        return order if self.cases is None else order[self.cases[order] == self._all_cases]
+
+    def _select(self, count: int) -> tuple[Population, Ints]:
+        """Copies of the chosen parents, and their positions."""
+        population = self.population
+        behind, keywords = registered(self.toolbox.select)
+        chances = next((own for function, own in CHANCES.items() if function is behind), None)
+        if chances is not None:
+            positions = draw(chances(population.wvalues, population.weights[0], **keywords), count)
+            return population.take(positions), positions
+        individuals = population.individuals()
+        chosen = self.toolbox.select(individuals, count)
+        if len(chosen) != count:
+            raise ValueError(f"toolbox.select returned {len(chosen)} individuals, not {count}")
+        places = {id(individual): at for at, individual in enumerate(individuals)}
+        positions = np.array([places.get(id(individual), 0) for individual in chosen])
+        return gather([*map(self.toolbox.clone, chosen)], self.toolbox), positions
+
+    def _breed(self) -> tuple[float, Ints, Population | None]:
+        """Replace the population by its unscored offspring, as `algorithms.varAnd` makes them."""
+        kept = self.ranking()[: self.elite]
+        elite = self.population.take(kept) if len(kept) else None
+        count = len(self.population) - len(kept)
+        offspring, positions = self._select(count)
+        parents_mean = mean_fitness(offspring)
+        firsts = 2 * np.flatnonzero(uniforms(count // 2) < self.cxpb)
+        offspring.mate(firsts)
+        offspring.mutate(np.flatnonzero(uniforms(count) < self.mutpb))
+        if hasattr(self.toolbox, "improve"):
+            chosen = np.flatnonzero(uniforms(count) < self.improvepb)
+            if len(chosen):
+                offspring.improve(chosen)
+        self.population = offspring
+        if self.cases is not None:
+            self.cases = self.cases[np.append(positions, kept)]
+        return parents_mean, firsts, elite
+
+    def _record(self, evaluations: int, parents_mean: float) -> None:
+        population, ranking = self.population, self.ranking()
+        previous = self.logbook[-1] if self.logbook else None
+        record = {"gen": self.generation + 1, "nevals": evaluations}
+        record |= describe(population, ranking[0], parents_mean, previous)
+        known = len(getattr(self.halloffame, "discovered", ()))
+        if self.halloffame is not None:
+            update_hall(
+                self.halloffame, population if self.cases is None else population.take(ranking)
+            )
+        if isinstance(self.halloffame, LagHallOfFame):
+            lag_sets = population.lag_sets()
+            record["pbest"] = Counter(lag_sets)[lag_sets[ranking[0]]] / len(lag_sets)
+            record["discoveries"] = len(self.halloffame.discovered) - known
+        if self.stats is not None:
+            # A user's field may share a name with ours, which the next record is computed from.
+            for name, value in self.stats.compile(population.individuals()).items():
+                record[
+                    f"stats_{name}" if name in record and not isinstance(value, dict) else name
+                ] = value
+        self.logbook.record(**record)

@@ -1,0 +1,159 @@
+"""Kim & Zhang's selection schemes.
+
+Each scheme gives every individual a probability and draws `k` with replacement. All of them
+follow the fitness weights, share chances equally among ties, and rank NaN last. With several
+objectives, ranks are lexicographic as in DEAP, and proportional selection uses the first.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..data import checks
+from ..data.arrays import Floats, Ints
+from ..data.draws import uniforms
+
+SCALINGS = (None, "exponential", "linear", "sigma")
+
+
+def best_first(wvalues: Floats) -> Ints:
+    """Positions from best to worst. Ties keep their order, and NaN comes last."""
+    return np.lexsort(-wvalues.T[::-1])
+
+
+def _by_rank(wvalues: Floats, cumulative: Floats) -> Floats:
+    """Chances, from the total chance of the best 0, 1, ..., n individuals."""
+    order = best_first(wvalues)
+    ranked = wvalues[order]
+    differs = (ranked[1:] != ranked[:-1]) & (ranked[:-1] == ranked[:-1])
+    edges = np.flatnonzero(np.concatenate(([True], differs.any(axis=1), [True])))
+    ties, totals = edges[1:] - edges[:-1], cumulative[edges]
+    chances = np.empty(len(order))
+    chances[order] = ((totals[1:] - totals[:-1]) / ties).repeat(ties)
+    return chances
+
+
+@lru_cache(maxsize=64)
+def _tournament_totals(count: int, tournsize: int) -> Floats:
+    return 1 - (1 - np.arange(count + 1) / count) ** checks.whole("tournsize", tournsize)
+
+
+def tournament_chances(wvalues: Floats, weight: float, tournsize: int) -> Floats:
+    """Equation 10."""
+    return _by_rank(wvalues, _tournament_totals(len(wvalues), tournsize))
+
+
+def truncation_chances(
+    wvalues: Floats, weight: float, threshold: float | None = None, mu: int | None = None
+) -> Floats:
+    """Equation 11."""
+    count = len(wvalues)
+    if (threshold is None) == (mu is None):
+        raise ValueError("truncation needs either threshold (a fraction) or mu (a count)")
+    if mu is None:
+        mu = max(1, round(count * checks.number("threshold", threshold, 1e-9, 1)))
+    return _by_rank(wvalues, np.minimum(np.arange(count + 1) / checks.whole("mu", mu, 1, count), 1))
+
+
+def ranking_chances(wvalues: Floats, weight: float, pressure: float = 2.0) -> Floats:
+    """Baker's linear ranking."""
+    expected = np.linspace(checks.number("pressure", pressure, 1, 2), 2 - pressure, len(wvalues))
+    return _by_rank(wvalues, np.append(0, expected.cumsum() / expected.sum()))
+
+
+def proportional_chances(
+    wvalues: Floats, weight: float, scaling: str | None = None, beta: float = 10.0, c: float = 2.0
+) -> Floats:
+    """Equation 9."""
+    checks.one_of("scaling", scaling, SCALINGS)
+    scores = wvalues[:, 0] / abs(weight)
+    usable = np.isfinite(scores)
+    if np.isposinf(scores).any() or not usable.any():
+        return truncation_chances(wvalues[:, :1], weight, mu=1)
+    fitness = scores[usable]
+    if weight < 0:
+        fitness = 1 / (1 + max(0.0, fitness.max()) - fitness)
+    elif fitness.min() < 0:
+        fitness = fitness / 2 - fitness.min() / 2 if scaling is None else fitness
+    if scaling == "exponential":
+        with np.errstate(over="ignore"):
+            fitness = np.exp(checks.number("beta", beta) * (fitness - fitness.max()))
+    fitness = fitness / (np.abs(fitness).max() or 1)  # sums of huge values stay finite
+    mean = fitness.mean()
+    if scaling == "sigma":
+        fitness = np.maximum(fitness - mean + checks.number("c", c) * fitness.std(), 0)
+    elif scaling == "linear":
+        above, below = fitness.max() - mean, mean - fitness.min()
+        slope = checks.number("c", c, 1) - 1
+        slope = min(slope / above, 1 / below) if min(above, below) > 1e-15 else 0.0
+        fitness = np.maximum(1 + slope * (fitness - mean), 0)
+    chances = np.zeros(len(scores))
+    chances[usable] = fitness if fitness.any() else 1
+    return chances / chances.sum()
+
+
+def draw(chances: Floats, k: int) -> Ints:
+    """`k` positions, drawn with replacement."""
+    totals = chances.cumsum()
+    return totals.searchsorted(uniforms(k) * totals[-1], "right")
+
+
+def wvalues_of(individuals: Sequence[Any]) -> Floats:
+    """Weighted fitness values, one row an individual; NaN for one that is not evaluated."""
+    unknown = (math.nan,) * len(individuals[0].fitness.weights)
+    return np.array([individual.fitness.wvalues or unknown for individual in individuals], float)
+
+
+def _select(
+    chances: Callable[..., Floats], individuals: Sequence[Any], k: int, *options: Any
+) -> list[Any]:
+    if checks.whole("k", k, 0) == 0:
+        return []
+    if not individuals:
+        raise ValueError("there are no individuals to select from")
+    own = chances(wvalues_of(individuals), individuals[0].fitness.weights[0], *options)
+    return [individuals[at] for at in draw(own, k).tolist()]
+
+
+def selProportional(
+    individuals: Sequence[Any],
+    k: int,
+    scaling: str | None = None,
+    beta: float = 10.0,
+    c: float = 2.0,
+) -> list[Any]:
+    """Fitness-proportional selection (equation 9), on F.
+
+    F is the fitness when maximising, and 1 / (1 + fitness) when minimising; negative values are
+    shifted first. `scaling` is None, "exponential" (exp(`beta` F)), "linear" (Goldberg: the best
+    expects `c` copies, or fewer if the worst would go negative) or "sigma" (F - mean + `c` sd).
+    """
+    return _select(proportional_chances, individuals, k, scaling, beta, c)
+
+
+def selTournament(individuals: Sequence[Any], k: int, tournsize: int) -> list[Any]:
+    """q-tournament selection (equation 10). Its cost does not depend on `tournsize`."""
+    return _select(tournament_chances, individuals, k, tournsize)
+
+
+def selTruncation(
+    individuals: Sequence[Any], k: int, threshold: float | None = None, mu: int | None = None
+) -> list[Any]:
+    """(mu, lambda) selection (equation 11): uniform over the best `mu`, or the best fraction."""
+    return _select(truncation_chances, individuals, k, threshold, mu)
+
+
+def selLinearRanking(individuals: Sequence[Any], k: int, pressure: float = 2.0) -> list[Any]:
+    """Linear ranking: the best expects `pressure` copies, and the worst 2 - `pressure`."""
+    return _select(ranking_chances, individuals, k, pressure)
+
+
+CHANCES: dict[Callable[..., Any], Callable[..., Floats]] = {
+    selProportional: proportional_chances,
+    selTournament: tournament_chances,
+    selTruncation: truncation_chances,
+    selLinearRanking: ranking_chances,
+}

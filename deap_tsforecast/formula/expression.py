@@ -1,0 +1,61 @@
+"""A formula apart from any primitive set: calls, features and constants, in prefix order."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..data.arrays import Floats
+from ..data.features import Feature
+from ..data.rows import Rows
+from . import custom
+from .primitives import BUILT_IN
+
+_Value = TypeVar("_Value")
+
+
+class Call(NamedTuple):
+    """A primitive. `function` is None for a built-in one."""
+
+    name: str
+    arity: int
+    function: Callable[..., Any] | None = None
+
+    @property
+    def built_in(self) -> str:
+        """The name of the built-in primitive that this is, or ""."""
+        return "" if self.function else self.name
+
+    def __call__(self, *operands: Any) -> Any:
+        if self.function is None:
+            return BUILT_IN[self.name][0](*operands)
+        return custom.on_columns(self.function, self.arity)(*operands)
+
+
+CALLS = {name: Call(name, arity) for name, (_, arity) in BUILT_IN.items()}
+
+Tokens = tuple[Any, ...]
+
+
+def fold(
+    tokens: Sequence[Any], leaf: Callable[[Any], _Value], call: Callable[..., _Value]
+) -> _Value:
+    """Combine a formula from its leaves up, without recursion: `call(primitive, *operands)`."""
+    stack: list[_Value] = []
+    for token in reversed(tokens):
+        if isinstance(token, Call):
+            stack.append(call(token, *[stack.pop() for _ in range(token.arity)]))
+        else:
+            stack.append(leaf(token))
+    (result,) = stack
+    return result
+
+
+def evaluate(tokens: Sequence[Any], rows: Rows) -> Floats:
+    """A formula's value in each row, through NumPy."""
+
+    def leaf(token: Any) -> Any:
+        return rows.column(token) if isinstance(token, Feature) else token
+
+    with np.errstate(all="ignore"):
+        return np.full(len(rows), fold(tokens, leaf, Call.__call__), float)

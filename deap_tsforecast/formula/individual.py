@@ -1,0 +1,50 @@
+"""Formula individuals that need no `creator` call."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from typing import Any, ClassVar, Self
+
+from deap import gp
+
+from ..data.fitness import Fitness, FitnessErrorSize, FitnessMax, FitnessMin
+from .sets import Input
+
+
+class Formula(gp.PrimitiveTree):
+    """A `gp.PrimitiveTree` whose fitness is its penalised error, minimised."""
+
+    fitness_class: ClassVar[type[Fitness]] = FitnessMin
+
+    def __init__(self, content: Iterable[Any]) -> None:
+        super().__init__(content)
+        self.fitness = self.fitness_class()
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        if len(self.__dict__) > 1:
+            return super().__deepcopy__(memo)
+        twin = type(self).__new__(type(self))
+        twin.extend(self)
+        twin.fitness = deepcopy(self.fitness, memo)
+        return twin
+
+
+class FormulaMax(Formula):
+    """A formula with Kim & Zhang's fitness, 1 / (1 + penalised error), maximised."""
+
+    fitness_class = FitnessMax
+
+
+class FormulaErrorSize(Formula):
+    """A formula with two objectives to minimise: its error and its number of nodes."""
+
+    fitness_class = FitnessErrorSize
+
+
+def argument_names(tree: Iterable[Any]) -> frozenset[str]:
+    """The arguments that a tree reads. DEAP numbers its own, which tells them from `pi`."""
+    return frozenset(
+        node.value
+        for node in tree
+        if isinstance(node, Input)
+        or (node.arity == 0 and node.conv_fct is str and node.name[-1].isdigit())
+    )

@@ -1,0 +1,77 @@
+"""Formulas as infix text and as SymPy. Both say exactly what each protected primitive does."""
+
+from typing import Any
+
+from ..data.features import Feature
+from ..data.symbolic import exact, symbol
+from .expression import Call, Tokens, fold
+
+_SUM, _PRODUCT, _ATOM = range(3)
+
+# Template, its precedence, and the least precedence that each operand may have unbracketed.
+_TEMPLATES = {
+    "add": ("{} + {}", _SUM, (_SUM, _SUM)),
+    "sub": ("{} - {}", _SUM, (_SUM, _PRODUCT)),
+    "mul": ("{}*{}", _PRODUCT, (_PRODUCT, _PRODUCT)),
+    "div": ("{} % {}", _SUM, (_ATOM, _ATOM)),
+    "aq": ("{}/sqrt(1 + {}^2)", _PRODUCT, (_PRODUCT, _ATOM)),
+    "exp": ("exp(min({}, 50))", _ATOM, (_SUM,)),
+    "log": ("log(1 + abs({}))", _ATOM, (_SUM,)),
+    "sqrt": ("sqrt(abs({}))", _ATOM, (_SUM,)),
+    "threshold": ("({2} if {0} > {1} else {3})", _ATOM, (_SUM,) * 4),
+}
+
+
+def to_text(tokens: Tokens, digits: int | None = None) -> str:
+    """Infix text, with constants to `digits` significant figures or in full."""
+
+    def leaf(token: Any) -> tuple[str, int]:
+        if isinstance(token, Feature):
+            return token.label, _ATOM
+        text = f"{token:.{digits}g}" if digits and isinstance(token, float) else repr(token)
+        return text, _PRODUCT if text.startswith("-") else _ATOM
+
+    def combine(call: Call, *operands: tuple[str, int]) -> tuple[str, int]:
+        if call.built_in not in _TEMPLATES:
+            return f"{call.name}({', '.join(text for text, _ in operands)})", _ATOM
+        template, precedence, least = _TEMPLATES[call.built_in]
+        texts = [
+            text if own >= needed else f"({text})"
+            for (text, own), needed in zip(operands, least, strict=True)
+        ]
+        return template.format(*texts), precedence
+
+    return fold(tokens, leaf, combine)[0]
+
+
+def to_sympy(tokens: Tokens) -> Any:
+    """A SymPy expression. A user's primitive becomes an undefined function of its name."""
+    import sympy as sp
+
+    rules = {
+        "div": lambda a, b: sp.Piecewise(
+            (1, sp.Eq(b, 0, evaluate=False)), (a / b, True), evaluate=False
+        ),
+        "aq": lambda a, b: a / sp.sqrt(1 + b**2),
+        "tanh": lambda a: sp.tanh(a, evaluate=False),
+        "exp": lambda a: sp.exp(sp.Min(a, 50, evaluate=False), evaluate=False),
+        "log": lambda a: sp.log(1 + sp.Abs(a, evaluate=False), evaluate=False),
+        "sqrt": lambda a: sp.sqrt(sp.Abs(a, evaluate=False)),
+        "sin": lambda a: sp.sin(a, evaluate=False),
+        "min": lambda a, b: sp.Min(a, b, evaluate=False),
+        "max": lambda a, b: sp.Max(a, b, evaluate=False),
+        "threshold": lambda a, b, c, d: c * _above(a, b) + d * (1 - _above(a, b)),
+    }
+
+    def _above(a: Any, b: Any) -> Any:
+        return sp.Heaviside(a - b, 0, evaluate=False)
+
+    def leaf(token: Any) -> Any:
+        return symbol(token) if isinstance(token, Feature) else exact(token)
+
+    def combine(call: Call, *operands: Any) -> Any:
+        if call.function is not None:
+            return sp.Function(call.name)(*operands)
+        return rules.get(call.name, call)(*operands)
+
+    return fold(tokens, leaf, combine)

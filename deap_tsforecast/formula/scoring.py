@@ -1,0 +1,231 @@
+"""Errors and fitness of formulas on one table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from deap import gp
+
+from ..data import checks
+from ..data.arrays import Bits, Floats, Ints
+from ..data.fitness import Score, objectives
+from ..data.metrics import Metric, error_function
+from ..data.shipping import Shipped
+from ..data.table import LagTable
+from . import machine, terms
+from .expression import CALLS, Call, Tokens, evaluate
+from .forest import Forest
+from .language import language_of
+from .model import FormulaModel
+from .primitives import CUSTOM, NAMES
+from .sets import bind_arguments
+
+# Metrics that are a function of one sum, which the machine adds up as it goes.
+_POWERS = {"nmse": 2, "mse": 2, "rmse": 2, "mae": 1, "mase": 1}
+_BATCH_CELLS = 8_000_000
+_BATCH_NODES = 100_000
+_BATCH_TERMS = 3_000
+
+
+class FormulaScorer(Shipped):
+    """Scores trees of a primitive set on a table.
+
+    The penalised error is `error * (1 + relative_penalty * size) + penalty * size`. With
+    `scaling` "linear" a tree's output gets a least-squares weight and intercept; with "terms"
+    each term that it adds or subtracts gets its own weight, shrunk by `ridge`.
+    """
+
+    def __init__(
+        self,
+        table: LagTable,
+        pset: gp.PrimitiveSetTyped,
+        metric: Metric = "nmse",
+        scaling: str | None = None,
+        penalty: float = 0.0,
+        relative_penalty: float = 0.0,
+        ridge: float = 0.0,
+    ) -> None:
+        self.arguments = (table, pset, metric, scaling, penalty, relative_penalty, ridge)
+        checks.one_of("scaling", scaling, (None, "linear", "terms"))
+        self.pset, self.metric, self.scaling = pset, metric, scaling
+        self.penalty = checks.number("penalty", penalty)
+        self.relative_penalty = checks.number("relative_penalty", relative_penalty)
+        self.ridge = checks.number("ridge", ridge)
+        self.power = _POWERS.get(metric, 0) if isinstance(metric, str) else 0
+        self.table = table
+        self._bind()
+
+    def _bind(self) -> None:
+        self._language = language_of(self.pset)
+        self.features = bind_arguments(self.pset, self.table)
+        self.table = self.table.with_features(self.features)
+        self.error_of: Callable[[Floats], float] = error_function(self.metric, self.table)
+        for stale in ("X", "symbol_tokens", "_unit", "_strata", "stratum_sizes"):
+            self.__dict__.pop(stale, None)
+
+    @property
+    def language(self) -> Any:
+        """The set's language, followed as primitives and terminals are added."""
+        if language_of(self.pset) is not self._language:
+            self._bind()
+        return self._language
+
+    @cached_property
+    def X(self) -> Floats:
+        """One line for each argument of the set."""
+        return self.table.matrix(self.features)
+
+    @cached_property
+    def _unit(self) -> float:
+        # The metric's normaliser: its value for errors of any one size, over that size's loss.
+        target = self.table.target
+        miss = float(np.ptp(target)) or 1.0
+        return self.error_of(target + miss) / miss ** (1 if self.metric == "rmse" else self.power)
+
+    def _from_losses(self, losses: Floats, rows: Any) -> Floats:
+        means = np.sqrt(losses / rows) if self.metric == "rmse" else losses / rows
+        return np.fmin(means * self._unit, np.inf)  # NaN becomes inf
+
+    def _batches(self, loads: Ints, most: int) -> Iterator[slice]:
+        groups = loads.cumsum() // max(1, most)
+        cuts = [0, *(np.flatnonzero(np.diff(groups)) + 1 if groups[-1] else ()), len(loads)]
+        return map(slice, cuts, cuts[1:])
+
+    def split(self, forest: Forest) -> tuple[Forest, Ints]:
+        """The parts of each tree that get a weight, and where each tree's parts begin."""
+        language = self.language
+        return terms.split_terms(
+            language.opcodes, language.arities, forest, self.scaling != "terms"
+        )
+
+    def _outputs(self, forest: Forest, nodes: Sequence[Any] | None) -> tuple[Floats, Ints]:
+        if nodes is None:
+            return machine.outputs(self.language.symbols, forest, self.X)
+        lines = [evaluate(tokens, self.table) for tokens in self.tokens(forest, nodes)]
+        return np.array(lines), np.arange(len(lines))
+
+    def fit_terms(
+        self, forest: Forest, nodes: Sequence[Any] | None = None, power: int = 2
+    ) -> tuple[Forest, Ints, terms.TermFit]:
+        """`split`, and the least-squares fit of the parts."""
+        parts, edges = self.split(forest)
+        outputs, lines = self._outputs(parts, nodes)
+        fit = terms.fit_terms(outputs, lines, edges, self.table.target, self.ridge, power)
+        return parts, edges, fit
+
+    def errors(self, forest: Forest, nodes: Sequence[Any] | None = None) -> Floats:
+        """Each tree's raw error. A forest from `Language.index` comes with its `nodes`."""
+        symbols, target = self.language.symbols, self.table.target
+        errors = np.empty(len(forest.starts))
+        if self.power and nodes is None and self.scaling is None:
+            for batch in self._batches(forest.sizes, _BATCH_NODES):
+                errors[batch] = machine.losses(
+                    symbols, forest.take(batch), self.X, target, self.power
+                )
+            return self._from_losses(errors, len(target))
+        parts = np.diff(self.split(forest)[1])
+        for batch in self._batches(parts, min(_BATCH_TERMS, _BATCH_CELLS // len(target))):
+            if self.scaling is None:
+                outputs, lines = self._outputs(forest.take(batch), nodes)
+                errors[batch] = np.array([*map(self.error_of, outputs)])[lines]
+                continue
+            fit = self.fit_terms(forest.take(batch), nodes, self.power)[2]
+            if self.power:
+                errors[batch] = self._from_losses(fit.losses, len(target))
+            else:
+                errors[batch] = [*map(self.error_of, fit.predictions)]
+        return errors
+
+    @cached_property
+    def _strata(self) -> Ints:
+        rows = len(self.table)
+        return np.arange(rows) // machine.stratum_length(rows) % machine.STRATA
+
+    @cached_property
+    def stratum_sizes(self) -> Ints:
+        """How many rows each stratum has. Runs of rows are dealt to up to 64 strata in turn."""
+        return np.bincount(self._strata)
+
+    def errors_on(self, cases: Bits, forest: Forest, nodes: Sequence[Any] | None = None) -> Floats:
+        """Each tree's error on the strata whose bits are set in its element of `cases`."""
+        strata = np.arange(len(self.stratum_sizes), dtype=np.uint64)
+        held = (cases[:, None] >> strata & np.uint64(1)).astype(bool)
+        if self.power and nodes is None and self.scaling is None:
+            losses = machine.stratum_losses(
+                self.language.symbols, forest, self.X, self.table.target, self.power, cases
+            )
+            totals = np.where(held, losses[:, : len(strata)], 0).sum(axis=1)
+            return self._from_losses(totals, held @ self.stratum_sizes)
+        # A subset may be constant, so it is scaled as the whole table is.
+        metric = {"nmse": "mse", "mase": "mae"}.get(self.metric, self.metric)  # type: ignore[arg-type]
+        unit = self._unit if self.power else 1.0
+        errors = np.empty(len(cases))
+        for tree, own in enumerate(held):
+            table = self.table.take(own[self._strata])
+            subset = FormulaScorer(table, self.pset, metric, *self.arguments[3:])
+            errors[tree] = unit * subset.errors(forest.take([tree]), nodes)[0]
+        return errors
+
+    def fitness(self, errors: Floats, sizes: Ints, weights: Sequence[float]) -> Floats:
+        """Fitness values for a fitness class with these `weights`."""
+        capped = np.where(errors < 1e300, errors, np.inf)
+        penalised = capped * (1 + self.relative_penalty * sizes) + self.penalty * sizes
+        return objectives(penalised, errors, sizes, weights)
+
+    def forest_of(self, trees: Sequence[Any]) -> tuple[Forest, list[Any] | None]:
+        """Trees packed for the machine, or indexed for NumPy and returned with their nodes."""
+        language = self.language
+        return language.index(trees) if language.symbols is None else (language.pack(trees), None)
+
+    def scores(self, individuals: Sequence[Any], cases: Bits | None = None) -> list[Score]:
+        """What `evalFormula` returns, for a whole batch."""
+        forest, nodes = self.forest_of(individuals)
+        errors = (
+            self.errors(forest, nodes) if cases is None else self.errors_on(cases, forest, nodes)
+        )
+        weights = individuals[0].fitness.weights if hasattr(individuals[0], "fitness") else (-1,)
+        values = self.fitness(errors, forest.sizes, weights)
+        return list(map(Score.of, values.tolist(), errors.tolist()))
+
+    @cached_property
+    def symbol_tokens(self) -> list[Any]:
+        """The token of each code; None for a constant that takes its value from the tree."""
+        language = self.language
+        tokens: list[Any] = list(self.features)
+        for code, node in enumerate(language.nodes[len(tokens) :], len(tokens)):
+            if language.opcodes[code] == CUSTOM:
+                tokens.append(Call(node.name, node.arity, language.context[node.name]))
+            elif isinstance(node, gp.Primitive):
+                tokens.append(CALLS[NAMES[language.opcodes[code]]])
+            else:
+                tokens.append(None if language.tunable[code] else language.value_of(node))
+        return [*tokens, CALLS["add"], CALLS["mul"], None]
+
+    def tokens(self, forest: Forest, nodes: Sequence[Any] | None = None) -> Iterator[Tokens]:
+        """Each tree as a formula that needs no primitive set."""
+        tunable, known = self.language.tunable, self.symbol_tokens
+        for start, stop in zip(forest.starts, forest.stops, strict=True):
+            codes, values = forest.codes[start:stop].tolist(), forest.values[start:stop].tolist()
+            yield tuple(
+                (value if nodes is None else nodes[int(value)].value)
+                if tunable[code]
+                else known[code]
+                for code, value in zip(codes, values, strict=True)
+            )
+
+    def model(self, individual: Any) -> FormulaModel:
+        """The model that an individual's fitness describes, with any weights written in."""
+        forest, nodes = self.forest_of([individual])
+        if self.scaling is None:
+            return FormulaModel(next(self.tokens(forest, nodes)))
+        parts, _, fit = self.fit_terms(forest, nodes)
+        tokens: Tokens = ()
+        for weight, part in zip(fit.weights.tolist(), self.tokens(parts, nodes), strict=True):
+            tokens += (CALLS["add"], CALLS["mul"], weight, *part) if weight else ()
+        return FormulaModel((*tokens, float(fit.intercepts[0]))).simplified()
+
+
+def evalFormula(individual: Any, scorer: FormulaScorer, cases: int | None = None) -> Score:
+    """An individual's fitness values, on all rows or on the strata whose bits are in `cases`."""
+    return scorer.scores([individual], None if cases is None else np.array([cases], np.uint64))[0]
