@@ -1,0 +1,157 @@
+"""Versioned JSON files that are written whole or not at all, and that notice damage."""
+
+import contextlib
+import hashlib
+import json
+import math
+import os
+import shutil
+import uuid
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+MAX_BYTES = 512 * 2**20
+MAX_DEPTH = 100
+
+FilePath = str | os.PathLike[str]
+
+# JSON has no non-finite numbers, so they are written as {"$": "inf"}. A key of the content that
+# begins with the mark gets a second one.
+_MARK = "$"
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+
+
+def write_document(path: FilePath, format: str, version: int, content: dict[str, Any]) -> None:
+    """Replace the file at `path` in one step.
+
+    `content` holds None, booleans, numbers, text, lists and dicts with text keys. NumPy scalars
+    are read back as Python's, and tuples and arrays as lists. Anything else is refused.
+    """
+    try:
+        if not isinstance(content, dict):
+            raise ValueError(f"its content must be a dict, not {type(content).__name__}")
+        body = _compact(_to_json(content, 0))
+        head = _compact({"format": format, "version": version, "sha256": _checksum(body)})
+        data = f'{head[:-1]},"content":{body}}}\n'.encode()
+        _check_size(len(data))
+    except ValueError as error:
+        raise ValueError(f"cannot write {os.fspath(path)!r}: {error}") from None
+    _replace_file(Path(path).resolve(), data)
+
+
+def read_document(path: FilePath, format: str, version: int) -> dict[str, Any]:
+    """The content of a file that `write_document` wrote, in `version` or an earlier one."""
+    try:
+        with Path(path).open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            _check_size(size)
+            data = file.read(size or MAX_BYTES)  # a pipe has no size
+        return _content(data, format, version)
+    except (ValueError, RecursionError) as error:
+        cause = _TOO_DEEP if isinstance(error, RecursionError) else error
+        raise ValueError(f"cannot read {os.fspath(path)!r}: {cause}") from None
+
+
+def _content(data: bytes, format: str, version: int) -> dict[str, Any]:
+    if not data.strip():
+        raise ValueError("it is empty")
+    try:
+        document = json.loads(data)
+    except ValueError:
+        if data.lstrip().startswith(b"{"):
+            raise ValueError("it is truncated or damaged (not valid JSON)") from None
+        raise ValueError(f"it is not a {format} file (not JSON)") from None
+    found = document.get("format") if isinstance(document, dict) else None
+    if found != format:
+        other = f" (its format is {found[:60]!r})" if isinstance(found, str) else ""
+        raise ValueError(f"it is not a {format} file{other}")
+    written, content = document.get("version"), document.get("content")
+    if type(written) is int and written > version:
+        raise ValueError(
+            f"it is from a newer release (format version {written}; this one reads {version})"
+        )
+    if type(written) is not int or not isinstance(content, dict):
+        raise ValueError("it is damaged (no version or no content)")
+    if _checksum(_compact(content)) != document.get("sha256"):
+        raise ValueError("it is damaged or was edited (its checksum does not match)")
+    return _from_json(content, 0)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(f"its {size:,} bytes are over the limit of {MAX_BYTES:,}")
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _checksum(body: str) -> str:
+    return hashlib.sha256(body.encode()).hexdigest()
+
+
+def _to_json(value: Any, depth: int) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else {_MARK: repr(float(value))}
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, np.generic | np.ndarray):
+        kind = value.dtype.kind
+        if kind not in "biufUO" or (kind == "f" and value.dtype.itemsize > 8):
+            raise ValueError(f"JSON cannot hold {value.dtype} values")
+        return _to_json(value.tolist(), depth)
+    if depth >= MAX_DEPTH:
+        raise ValueError(_TOO_DEEP)
+    if isinstance(value, list | tuple):
+        return [_to_json(item, depth + 1) for item in value]
+    if isinstance(value, dict):
+        return {_escaped(key): _to_json(item, depth + 1) for key, item in value.items()}
+    raise ValueError(f"JSON cannot hold a value of type {type(value).__name__}")
+
+
+def _escaped(key: Any) -> str:
+    if not isinstance(key, str):
+        raise ValueError(f"a key must be text, not {key!r}")
+    return _MARK + key if key.startswith(_MARK) else key
+
+
+def _from_json(value: Any, depth: int) -> Any:
+    if not isinstance(value, list | dict):
+        return value
+    if isinstance(value, dict) and _MARK in value:
+        if not depth or value[_MARK] not in ("nan", "inf", "-inf"):
+            raise ValueError("it is damaged (a malformed number)")
+        return float(value[_MARK])
+    if depth >= MAX_DEPTH:
+        raise ValueError(_TOO_DEEP)
+    if isinstance(value, list):
+        return [_from_json(item, depth + 1) for item in value]
+    return {key.removeprefix(_MARK): _from_json(item, depth + 1) for key, item in value.items()}
+
+
+def _replace_file(path: Path, data: bytes) -> None:
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {str(path)!r}: its folder does not exist")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"cannot write {str(path)!r}: it is not a regular file")
+    # Not `tempfile`, whose files only their owner may read.
+    temporary = path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            with contextlib.suppress(OSError):
+                shutil.copymode(path, temporary)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    # The new name must reach the disk too. Not every system can sync a folder.
+    with contextlib.suppress(OSError):
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
