@@ -15,6 +15,7 @@ from ..data.metrics import Metric, error_function
 from ..data.model import Model
 from ..data.rows import Rows
 from ..formula.model import FormulaModel
+from ..network.model import NetworkModel
 from . import weightings
 from .scored import common_rows, holds_out, scored_model
 
@@ -244,8 +245,6 @@ def _rebuild(data: Any, primitives: Primitives | None, depth: int) -> Model:
         raise ValueError(f"a model's data must be a dict, not {type(data).__name__}")
     checks.one_of("a model's kind", data["kind"], ("formula", "network", "average"))
     if data["kind"] == "network":
-        from ..network.model import NetworkModel
-
         return NetworkModel.from_dict(data)
     if data["kind"] == "formula":
         formula = FormulaModel.from_dict(data, primitives)

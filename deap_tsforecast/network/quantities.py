@@ -1,0 +1,85 @@
+"""What a network's variables measure: levels of a steady series, changes of a wandering one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data import checks
+from ..data.arrays import Floats
+from ..data.features import Difference, Feature, Lag, Rolling, SeasonalLag, Smoothed
+from ..data.rows import Rows
+from ..data.table import LagTable
+
+PERCENTILES = 100
+_DICKEY_FULLER_1_PERCENT = -3.43
+_TREND_CORRELATION = 0.5
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A feature, or the target if that is None. A `relative` one has the last value taken off."""
+
+    feature: Feature | None
+    relative: bool = False
+
+    @property
+    def label(self) -> str:
+        """Its name in printed networks."""
+        if self.feature is None:
+            return "diff[t]" if self.relative else "y[t]"
+        return f"{self.feature.label}-y[t-1]" if self.relative else self.feature.label
+
+    def read(self, rows: Rows) -> Floats:
+        """Its value in each row."""
+        values = rows.target if self.feature is None else rows.column(self.feature)
+        if isinstance(self.feature, Difference) and np.isnan(values).any():
+            # A series' first value counts as no change, so no row of a lag table is lost.
+            first = np.isnan(values) & np.isfinite(rows.column(Lag(self.feature.lag)))
+            values = np.where(first & (self.feature.span == 1), 0.0, values)
+        return values - rows.last if self.relative else values
+
+
+def wanders(rows: Rows) -> bool:
+    """Whether the series trends, or a Dickey-Fuller test leaves a unit root standing."""
+    last, change = rows.last, rows.target - rows.last
+    if np.ptp(last) == 0 or len(rows) < 4:
+        return False
+    if np.ptp(change) == 0:
+        return True
+    with np.errstate(all="ignore"):
+        pull, trend = np.corrcoef([last, change, rows.times])[0, 1:]
+        statistic = pull * np.sqrt((len(rows) - 2) / (1 - pull**2))
+    return bool(statistic > _DICKEY_FULLER_1_PERCENT or abs(trend) > _TREND_CORRELATION)
+
+
+def _as_change(feature: Feature) -> Quantity:
+    if isinstance(feature, Lag):
+        return Quantity(Difference(feature.lag))
+    is_level = isinstance(feature, SeasonalLag | Smoothed) or (
+        isinstance(feature, Rolling) and feature.statistic != "std"
+    )
+    return Quantity(feature, is_level)
+
+
+def choose_quantities(table: LagTable, variables: str) -> tuple[list[Quantity], list[Quantity]]:
+    """The inputs that a network may read, and the forms that its target may take."""
+    checks.one_of("variables", variables, ("auto", "levels", "changes"))
+    change = Quantity(None, relative=True)
+    if variables == "changes" or (variables == "auto" and wanders(table)):
+        return list(dict.fromkeys(map(_as_change, table.features))), [change]
+    return [Quantity(feature) for feature in table.features], [change, Quantity(None)]
+
+
+def thresholds(values: Floats) -> Floats:
+    """The cut point for each of percentiles 1 to 99; inf if the values are all the same.
+
+    Each lies between two distinct values, so distinct cut points never leave a state empty.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) == 1:
+        return np.full(PERCENTILES - 1, np.inf)
+    wanted = np.arange(1, PERCENTILES) * len(values) / PERCENTILES
+    totals = counts.cumsum()[:-1]
+    nearest = np.searchsorted((totals[:-1] + totals[1:]) / 2, wanted)
+    lower, upper = distinct[nearest], distinct[nearest + 1]
+    return np.maximum(lower / 2 + upper / 2, np.nextafter(lower, np.inf))

@@ -1,0 +1,120 @@
+"""Errors and fitness of networks: learned on a table's earlier rows, scored on its later ones."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..data import checks
+from ..data.arrays import Floats
+from ..data.fitness import Score, objectives
+from ..data.metrics import Metric, error_function
+from ..data.rows import Rows
+from ..data.shipping import Shipped
+from ..data.table import LagTable
+from . import counting
+from .encoding import Structure
+from .individual import TreeOfTrees
+from .model import NetworkModel, Variable
+from .quantities import PERCENTILES, choose_quantities, thresholds
+
+
+class NetworkScorer(Shipped):
+    """Scores trees of trees. `split` is the share, or the number, of the rows that they learn from.
+
+    The penalised error is `error * (1 + relative_penalty * size) + penalty * size`. With `refit`,
+    `model` counts its tables again on all the rows.
+    """
+
+    def __init__(
+        self,
+        table: LagTable,
+        metric: Metric = "nmse",
+        split: float = 0.7,
+        variables: str = "auto",
+        penalty: float = 0.0,
+        relative_penalty: float = 0.0,
+        refit: bool = True,
+    ) -> None:
+        self.arguments = (table, metric, split, variables, penalty, relative_penalty, refit)
+        self.table, self.metric, self.refit = table, metric, refit
+        self.penalty = checks.number("penalty", penalty)
+        self.relative_penalty = checks.number("relative_penalty", relative_penalty)
+        if len(table) < 4:
+            raise ValueError(f"a network needs at least 4 rows, and the table has {len(table)}")
+        self.learning_rows, self.scored_rows = periods = table.split(split)
+        flat = metric == "nmse" and np.ptp(self.scored_rows.target) == 0
+        self.error_of: Callable[[Floats], float] = error_function(
+            "mse" if flat else metric, self.scored_rows
+        )
+        inputs, targets = choose_quantities(table, variables)
+        self.names = tuple(quantity.feature.name for quantity in inputs if quantity.feature)
+        self.quantities, self._forms = [*inputs, *targets], len(targets)
+        self._points = np.empty((len(self.quantities), PERCENTILES - 1))
+        self._ranks = np.empty((len(self.quantities), sum(map(len, periods))), np.uint8)
+        for quantity, points, ranks in zip(self.quantities, self._points, self._ranks, strict=True):
+            # Reading from copies keeps the columns out of the periods' caches.
+            columns = [quantity.read(rows.take(slice(None))) for rows in periods]
+            points[:] = thresholds(columns[0])
+            ranks[:] = points.searchsorted(np.concatenate(columns), "right")
+        self._outcomes = [target.read(self.learning_rows) for target in targets]
+        self._bases = [self.scored_rows.last * target.relative for target in targets]
+
+    def _structure(self, individual: TreeOfTrees) -> tuple[Structure, list[int]]:
+        """An individual's network, and the position in `quantities` of each of its variables."""
+        names = individual.encoding.names
+        if names is not self.names and names != self.names:
+            raise ValueError("the individual was made for a toolbox with other inputs")
+        structure = individual.structure
+        target, *inputs = structure.choices
+        return structure, [len(names) + target % self._forms, *inputs]
+
+    def forecasts(self, individual: TreeOfTrees) -> Floats:
+        """An individual's forecasts for `scored_rows`."""
+        structure, lines = self._structure(individual)
+        plan = [len(lines), *structure.parents]
+        for line, cuts in zip(lines, structure.percentiles, strict=True):
+            plan += line, len(cuts), *cuts
+        form = lines[0] - len(self.names)
+        return self._bases[form] + counting.expectations(
+            np.array(plan), structure.strength, self._ranks, self._points, self._outcomes[form]
+        )
+
+    def score(self, individual: TreeOfTrees, error: float) -> Score:
+        """The fitness values of an individual with this error."""
+        size, weights = len(individual), individual.fitness.weights
+        penalised = error * (1 + self.relative_penalty * size) + self.penalty * size
+        if len(weights) == 1 and weights[0] < 0:
+            return Score.of((penalised,), error)
+        values = objectives(np.array([penalised]), np.array([error]), np.array([size]), weights)
+        return Score.of(values[0].tolist(), error)
+
+    def variables(self, individual: TreeOfTrees) -> list[Variable]:
+        """An individual's variables, with the cut points that the learning rows give them."""
+        structure, lines = self._structure(individual)
+        return [
+            Variable(
+                self.quantities[line],
+                tuple(sorted({float(self._points[line, cut - 1]) for cut in cuts} - {math.inf})),
+                tuple(at for at in range(len(lines)) if parents >> at & 1),
+            )
+            for line, cuts, parents in zip(
+                lines, structure.percentiles, structure.parents, strict=True
+            )
+        ]
+
+    def _learn(self, individual: TreeOfTrees, rows: Rows) -> NetworkModel:
+        return NetworkModel.learn(self.variables(individual), rows, individual.structure.strength)
+
+    def scored_model(self, individual: TreeOfTrees) -> NetworkModel:
+        """The model that an individual's fitness describes, which has not seen `scored_rows`."""
+        return self._learn(individual, self.learning_rows)
+
+    def model(self, individual: TreeOfTrees) -> NetworkModel:
+        """The model to forecast with."""
+        return self._learn(individual, self.table if self.refit else self.learning_rows)
+
+
+def evalNetwork(individual: TreeOfTrees, scorer: NetworkScorer) -> Score:
+    """An individual's fitness values."""
+    return scorer.score(individual, scorer.error_of(scorer.forecasts(individual)))
