@@ -9,8 +9,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import cloudpickle
-
 from . import _scoop, tasks
 from .processes import Processes, import_path
 
@@ -72,7 +70,7 @@ class Scheduler:
             self._processes.check()
             while waiting and self._idle:
                 position, item = waiting.popleft()
-                pickled = tasks.call(cloudpickle.dumps, item)
+                pickled = tasks.call(tasks.dumps, item)
                 if isinstance(pickled, tasks.Failure):
                     outcomes.append((position, pickled))
                     continue

@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import cloudpickle
-
 from .processes import import_path
 
 inside_task = ContextVar("inside_task", default=False)
@@ -50,9 +48,17 @@ def call(function: Callable[[Any], Any], item: Any) -> Any:
         inside_task.reset(token)
 
 
+def dumps(value: Any) -> bytes:
+    """Pickle for another process."""
+    # Imported late, so that the launcher and starting workers need not wait for DEAP.
+    from . import pickling
+
+    return pickling.dumps(value)
+
+
 def pack_function(function: Callable[[Any], Any]) -> bytes:
     """Serialise a function with the import path and directory that it needs."""
-    return pickle.dumps((import_path(), str(Path.cwd()), cloudpickle.dumps(function)))
+    return pickle.dumps((import_path(), str(Path.cwd()), dumps(function)))
 
 
 def serve(digest: bytes, packed: bytes | None, forget: bytes | None, item: bytes) -> bytes:
@@ -61,11 +67,11 @@ def serve(digest: bytes, packed: bytes | None, forget: bytes | None, item: bytes
         del _functions[forget]
     if packed:
         _functions[digest] = pickle.loads(packed)
-    outcome = call(lambda item: cloudpickle.dumps(_load(digest)(pickle.loads(item))), item)
+    outcome = call(lambda item: dumps(_load(digest)(pickle.loads(item))), item)
     if not isinstance(outcome, Failure):
         return pickle.dumps((outcome, None))
     try:
-        error = cloudpickle.dumps(outcome.error)
+        error = dumps(outcome.error)
     except Exception:
         error = b""
     return pickle.dumps((error, outcome.traceback))

@@ -1,0 +1,1 @@
+"""Seeded experiments, islands, checkpoints and a parallel map."""

@@ -1,0 +1,79 @@
+"""Scored individuals, halls of fame and logbooks as plain data."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from deap import base, tools
+
+from .fingerprint import own_state
+from .values import from_plain, to_plain
+
+
+class Codec:
+    """Writes individuals like `sample` through the toolbox's `encode` and `decode`."""
+
+    def __init__(self, toolbox: base.Toolbox, sample: Any) -> None:
+        if not (hasattr(toolbox, "encode") and hasattr(toolbox, "decode")):
+            raise ValueError(
+                "the toolbox needs encode(individual) and decode(data), to and from plain data"
+            )
+        self._toolbox, self._kind = toolbox, type(sample)
+        self._encoded = {"fitness", *vars(toolbox.decode(toolbox.encode(sample)))}
+
+    def dump(self, individuals: Iterable[Any]) -> list[Any]:
+        """Each individual's genes, fitness, raw error, and any attributes that a user gave it."""
+        return [
+            [
+                self._toolbox.encode(individual),
+                [float(value) for value in individual.fitness.wvalues],
+                getattr(individual.fitness, "error", None),
+                {
+                    name: to_plain(value)
+                    for name, value in own_state(individual, vars(individual)).items()
+                    if name not in self._encoded
+                },
+            ]
+            for individual in individuals
+        ]
+
+    def load(self, data: Iterable[Any]) -> list[Any]:
+        """The individuals that `dump` was given."""
+        individuals = []
+        for genes, wvalues, error, attributes in data:
+            individual = self._toolbox.decode(genes)
+            if type(individual) is not self._kind:
+                individual = self._kind(individual)
+            individual.fitness.wvalues = tuple(wvalues)
+            if error is not None:
+                individual.fitness.error = error
+            vars(individual).update({name: from_plain(item) for name, item in attributes.items()})
+            individuals.append(individual)
+        return individuals
+
+    def dump_hall(self, hall: Any) -> dict[str, Any]:
+        """A hall's members, and the keys that it has discovered."""
+        return {
+            "members": self.dump(hall),
+            "discovered": to_plain(getattr(hall, "discovered", None)),
+        }
+
+    def load_hall(self, data: Mapping[str, Any], hall: Any) -> None:
+        """Fill `hall` in place. Inserting the members one by one would reorder ties."""
+        hall.clear()
+        hall.items.extend(self.load(data["members"]))
+        hall.keys.extend(member.fitness for member in reversed(hall.items))
+        if data["discovered"] is not None:
+            hall.discovered.update(from_plain(data["discovered"]))
+
+
+def dump_logbook(logbook: tools.Logbook, start: int = 0) -> dict[str, Any]:
+    """The records from `start` on, with the chapters'."""
+    chapters = [[name, dump_logbook(own, start)] for name, own in logbook.chapters.items()]
+    return {"records": to_plain(logbook[start:]), "chapters": chapters}
+
+
+def extend_logbook(logbook: tools.Logbook, data: Mapping[str, Any]) -> None:
+    """Append what `dump_logbook` gave."""
+    logbook.extend(from_plain(data["records"]))
+    for name, chapter in data["chapters"]:
+        extend_logbook(logbook.chapters[name], chapter)

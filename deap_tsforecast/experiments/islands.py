@@ -1,0 +1,124 @@
+"""One search on many cores: populations that evolve apart and exchange their best."""
+
+import copy
+import math
+import pickle
+import random
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from deap import base, tools
+from tqdm import tqdm
+
+from ..data import checks
+from ..evolution.halloffame import LagHallOfFame
+from ..evolution.inheritance import DataInheritance
+from ..parallel import Pool
+from .codec import extend_logbook
+from .island import Archipelago, Epoch
+
+
+def eaIslands(
+    populations: Sequence[list[Any]],
+    toolbox: base.Toolbox,
+    cxpb: float,
+    mutpb: float,
+    ngen: int,
+    stats: Any = None,
+    halloffame: Any = None,
+    *,
+    interval: int = 25,
+    migrants: int = 2,
+    workers: int = 1,
+    elite: int = 1,
+    improvepb: float = 0.1,
+    target: float | None = None,
+    max_time: float | None = None,
+    stagnation: int | None = None,
+    progress: bool = False,
+    inheritance: DataInheritance | None = None,
+) -> tuple[Sequence[list[Any]], list[tools.Logbook]]:
+    """`eaElitist` on each population, with migration around a ring.
+
+    Every `interval` generations, copies of each island's best `migrants` replace the next one's
+    worst, and the stopping rules are checked. `halloffame` gets the best of all islands. Returns
+    the populations and a logbook for each. The result does not depend on `workers`.
+    """
+    if not populations or not all(
+        isinstance(own, list) and own and hasattr(own[0], "fitness") for own in populations
+    ):
+        raise ValueError("populations must be a list of populations, none of them empty")
+    checks.whole("interval", interval)
+    checks.whole("migrants", migrants, 0, min(map(len, populations)) - 1)
+    if target is not None:
+        checks.number("target", target, -1e308)
+    if stagnation is not None:
+        checks.whole("stagnation", stagnation)
+    seconds = math.inf if max_time is None else checks.number("max_time", max_time)
+    deadline, weight = time.monotonic() + seconds, populations[0][0].fitness.weights[0]
+
+    def reason_to_stop(epochs: list[Epoch]) -> str | None:
+        record, stagnant = max((e.last["record"] * weight, e.last["stagnant"]) for e in epochs)
+        if target is not None and record >= target * weight:
+            return "target"
+        if stagnation is not None and stagnant >= stagnation:
+            return "stagnation"
+        return "ngen" if reached >= ngen else "time" if time.monotonic() >= deadline else None
+
+    empty_hall = copy.deepcopy(halloffame)
+    if empty_hall is not None:
+        empty_hall.clear()
+    settings = {
+        "cxpb": cxpb, "mutpb": mutpb, "ngen": ngen, "stats": stats,
+        "elite": elite, "improvepb": improvepb, "inheritance": inheritance,
+    }  # fmt: skip
+    world = Archipelago(toolbox, populations[0][0], empty_hall, migrants, settings)
+    # Each epoch draws from its own seed, so nothing else here may use up the caller's stream.
+    seeds = random.Random(random.getrandbits(64))
+    states = [world.freeze(world.found(own)) for own in populations]
+    arriving: Sequence[bytes | None] = [None] * len(states)
+    history: list[list[bytes]] = []
+    reached, stop = 0, None
+    with Pool(workers) as pool, tqdm(total=ngen, unit="gen", disable=not progress) as bar:
+        while stop is None:
+            step = min(interval, ngen - reached)
+            reached += step
+            tasks = [
+                (state, immigrants, seeds.getrandbits(64), reached)
+                for state, immigrants in zip(states, arriving, strict=True)
+            ]
+            epochs = pool.map(world.advance, tasks)
+            states = [epoch.state for epoch in epochs]
+            if len(epochs) > 1:
+                arriving = [epochs[at - 1].emigrants for at in range(len(epochs))]
+            history.append([epoch.log for epoch in epochs])
+            stop = reason_to_stop(epochs)
+            bar.update(step)
+
+    for population, state in zip(populations, states, strict=True):
+        search = world.thaw(state)
+        search.rescore(np.arange(len(search.population)))
+        population[:] = search.individuals()
+        if halloffame is not None:
+            _merge(halloffame, search.halloffame)
+    return populations, [_logbook(logs, stop) for logs in zip(*history, strict=True)]
+
+
+def _merge(hall: Any, other: Any) -> None:
+    if not isinstance(hall, LagHallOfFame):
+        hall.update(list(other))
+        return
+    # Under the champion rule `update` would look at only the first, but each was a champion.
+    for member in other:
+        hall.update([member])
+    hall.discovered |= other.discovered
+
+
+def _logbook(logs: Sequence[bytes], stop: str) -> tools.Logbook:
+    logbook = tools.Logbook()
+    for log in logs:
+        extend_logbook(logbook, pickle.loads(log))
+    logbook.header, logbook.stop = ["gen", "nevals", "best", "mean", "size"], stop
+    return logbook

@@ -1,0 +1,103 @@
+"""One run of an experiment, and what is measured of it."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from deap import base, tools
+
+from ..data.metrics import error_function
+from ..data.model import Model
+from ..data.table import LagTable
+from ..evolution.dynamics import dynamics
+from ..evolution.selection import best_first, wvalues_of
+from .seeding import seeded_task
+from .values import to_plain
+
+KEYS = ["variant", "series", "seed"]
+
+Key = tuple[str, str, int]
+Tables = tuple[LagTable, LagTable | None]
+
+
+@dataclass(eq=False)
+class Run:
+    """A finished run, as `measure` sees it."""
+
+    variant: str
+    series: str
+    seed: int
+    train: LagTable
+    test: LagTable | None
+    toolbox: base.Toolbox
+    population: list[Any]
+    logbook: tools.Logbook
+    halloffame: Any
+
+    @cached_property
+    def best(self) -> Any:
+        """The first of the hall of fame or, without one, the best of the last population."""
+        if self.halloffame:
+            return self.halloffame[0]
+        return self.population[best_first(wvalues_of(self.population))[0]]
+
+    @cached_property
+    def model(self) -> Model:
+        """The best individual's model."""
+        return self.toolbox.model(self.best)
+
+
+def _standard_measurements(run: Run) -> dict[str, Any]:
+    measured = {
+        "fitness": float(run.best.fitness.values[0]),
+        "train_error": float(getattr(run.best.fitness, "error", math.nan)),
+    }
+    if run.test is not None and hasattr(run.toolbox, "model"):
+        metric = getattr(getattr(run.toolbox, "scorer", None), "metric", "nmse")
+        error_of = error_function(metric, run.test)
+        measured["test_error"] = error_of(run.model.predict(run.test))
+        measured["naive_error"] = error_of(run.test.last)
+    return measured | {
+        "size": len(run.best),
+        "mean_size": sum(map(len, run.population)) / len(run.population),
+        "generations": run.logbook[-1]["gen"],
+    }
+
+
+def perform(
+    variants: Mapping[str, Mapping[str, Any]], series: Mapping[str, Tables], key: Key
+) -> dict[str, Any]:
+    """Make one run, and return its measurements and its log as plain data."""
+    began = time.perf_counter()
+    variant, name, seed = key
+    options, (train, test) = dict(variants[variant]), series[name]
+    make_toolbox, algorithm, count, measure = map(
+        options.pop, ("toolbox", "algorithm", "population", "measure")
+    )
+    # A hall of fame or a callback must not carry anything from one run into the next.
+    options = copy.deepcopy(options)
+    with seeded_task(seed):
+        if callable(options["halloffame"]):
+            options["halloffame"] = options["halloffame"]()
+        toolbox = make_toolbox(train)
+        population, logbook = algorithm(toolbox.population(n=count), toolbox, **options)
+        run = Run(*key, train, test, toolbox, population, logbook, options["halloffame"])
+        measured = _standard_measurements(run) | _own_measurements(measure, run)
+    log = dynamics(logbook).reset_index()
+    return {
+        "measured": to_plain(measured | {"seconds": time.perf_counter() - began}),
+        "log": to_plain({column: log[column].tolist() for column in log}),
+    }
+
+
+def _own_measurements(measure: Callable[[Run], Any] | None, run: Run) -> dict[str, Any]:
+    measured = {} if measure is None else measure(run)
+    if not isinstance(measured, Mapping):
+        raise TypeError(f"measure must return a dict, not {type(measured).__name__}")
+    if taken := [name for name in KEYS if name in measured]:
+        raise ValueError(f"measure cannot return {taken[0]!r}, which identifies the run")
+    return dict(measured)
