@@ -1,6 +1,5 @@
 """Saving a run of `eaElitist`, and resuming it."""
 
-import copy
 import random
 import time
 from pathlib import Path
@@ -12,7 +11,7 @@ from ..data import checks
 from ..data.documents import FilePath, read_document, write_document
 from ..evolution.population import gather
 from ..evolution.search import Search
-from .codec import Codec, dump_logbook, extend_logbook
+from .codec import Codec, dump_logbook, emptied, extend_logbook
 from .fingerprint import fingerprint, software
 from .values import from_plain, to_plain
 
@@ -62,13 +61,10 @@ class Checkpoint:
 
     def _parts(self, search: Search) -> dict[str, Any]:
         """What must be unchanged for a saved run to be this one, by the name an error gives it."""
-        hall = copy.deepcopy(search.halloffame)
-        if hall is not None:
-            hall.clear()
         parts = {
             "population size": len(search.population),
             "fitness weights": tuple(search.population.weights),
-            "halloffame": hall,
+            "halloffame": emptied(search.halloffame, search.toolbox, "toolbox"),
             # The share of cases grows with the share of `ngen` that has passed.
             "inheritance or ngen": search.inheritance and (search.inheritance, search.ngen),
         } | {name: getattr(search, name) for name in _STEERED}

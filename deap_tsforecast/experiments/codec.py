@@ -1,5 +1,6 @@
 """Scored individuals, halls of fame and logbooks as plain data."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -64,6 +65,15 @@ class Codec:
         hall.keys.extend(member.fitness for member in reversed(hall.items))
         if data["discovered"] is not None:
             hall.discovered.update(from_plain(data["discovered"]))
+
+
+def emptied(hall: Any, toolbox: base.Toolbox, stand_in: Any) -> Any:
+    """An empty copy of a hall, or None. Where it refers to `toolbox`, the copy has `stand_in`."""
+    if hall is None:
+        return None
+    twin = copy.deepcopy(hall, {id(toolbox): stand_in})
+    twin.clear()
+    return twin
 
 
 def dump_logbook(logbook: tools.Logbook, start: int = 0) -> dict[str, Any]:

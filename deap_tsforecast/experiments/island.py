@@ -1,6 +1,5 @@
 """One island between migrations: its state in transit, and the epoch that advances it."""
 
-import copy
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ from ..evolution.population import Packed, Population, gather
 from ..evolution.search import Search
 from ..evolution.selection import best_first
 from ..parallel.tasks import dumps
-from .codec import Codec, dump_logbook
+from .codec import Codec, dump_logbook, emptied
 from .seeding import seeded_task
 
 _PACKED_ARRAYS = ("forest", "wvalues", "errors", "stale")
@@ -48,7 +47,7 @@ class Archipelago:
         return self._search(gather(individuals, self.toolbox))
 
     def _search(self, population: Population) -> Search:
-        hall = copy.deepcopy(self.empty_hall)
+        hall = emptied(self.empty_hall, self.toolbox, self.toolbox)
         return Search(population, self.toolbox, halloffame=hall, **self.settings)
 
     def freeze(self, search: Search) -> bytes:

@@ -1,6 +1,5 @@
 """One search on many cores: populations that evolve apart and exchange their best."""
 
-import copy
 import math
 import pickle
 import random
@@ -16,7 +15,7 @@ from ..data import checks
 from ..evolution.halloffame import LagHallOfFame
 from ..evolution.inheritance import DataInheritance
 from ..parallel import Pool
-from .codec import extend_logbook
+from .codec import emptied, extend_logbook
 from .island import Archipelago, Epoch
 
 
@@ -67,9 +66,7 @@ def eaIslands(
             return "stagnation"
         return "ngen" if reached >= ngen else "time" if time.monotonic() >= deadline else None
 
-    empty_hall = copy.deepcopy(halloffame)
-    if empty_hall is not None:
-        empty_hall.clear()
+    empty_hall = emptied(halloffame, toolbox, toolbox)
     settings = {
         "cxpb": cxpb, "mutpb": mutpb, "ngen": ngen, "stats": stats,
         "elite": elite, "improvepb": improvepb, "inheritance": inheritance,

@@ -1,6 +1,7 @@
 """One run of an experiment, and what is measured of it."""
 
 import copy
+import inspect
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -81,9 +82,12 @@ def perform(
     # A hall of fame or a callback must not carry anything from one run into the next.
     options = copy.deepcopy(options)
     with seeded_task(seed):
-        if callable(options["halloffame"]):
-            options["halloffame"] = options["halloffame"]()
         toolbox = make_toolbox(train)
+        if not hasattr(toolbox, "population"):
+            raise TypeError(f"variant {variant!r} returned {toolbox!r}, not a toolbox")
+        if callable(make_hall := options["halloffame"]):
+            wanted = "toolbox" in inspect.signature(make_hall).parameters
+            options["halloffame"] = make_hall(toolbox=toolbox) if wanted else make_hall()
         population, logbook = algorithm(toolbox.population(n=count), toolbox, **options)
         run = Run(*key, train, test, toolbox, population, logbook, options["halloffame"])
         measured = _standard_measurements(run) | _own_measurements(measure, run)

@@ -100,14 +100,16 @@ def _named(what: str, given: Any) -> Iterable[tuple[str, Any]]:
 
 
 def _settings(name: str, variant: Variant, shared: dict[str, Any]) -> dict[str, Any]:
-    settings = shared | dict(variant if isinstance(variant, Mapping) else {"toolbox": variant})
+    own: Mapping[str, Any] = variant if isinstance(variant, Mapping) else {"toolbox": variant}
+    settings = {**shared, **own}
     if not callable(settings.get("toolbox")):
         raise TypeError(
             f"variant {name!r} must be a function from a table to a toolbox, "
             "or a dict with one under 'toolbox'"
         )
     checks.whole("population", settings["population"])
-    if any(isinstance(callback, Checkpoint) for callback in settings.get("callbacks", ())):
+    callbacks: Any = settings.get("callbacks", ())
+    if any(isinstance(callback, Checkpoint) for callback in callbacks):
         raise ValueError("runs cannot share a Checkpoint; pass store= to keep finished runs")
     passed = settings.keys() - {"toolbox", "algorithm", "population", "measure"}
     try:
