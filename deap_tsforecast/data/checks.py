@@ -46,7 +46,7 @@ def numeric_series(name: str, data: Any) -> Floats:
     try:
         if hasattr(data, "to_numpy"):
             data = data.to_numpy(dtype=float, na_value=np.nan)
-        values = np.ma.array(data, dtype=float, copy=True).filled(np.nan)
+        values: Floats = np.ma.array(data, dtype=float, copy=True).filled(np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numeric: {error}") from None
     infinite = np.flatnonzero(np.isinf(values))

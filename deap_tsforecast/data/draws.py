@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from .arrays import Bits, Floats, compiled
+from .arrays import Bits, Floats, inner
 
 
 def seeds(count: int) -> Bits:
@@ -30,7 +30,7 @@ def seeded(seed: int) -> Iterator[None]:
         random.setstate(state)
 
 
-@compiled
+@inner
 def uniform(state: Bits) -> float:
     """The next number in [0, 1) of the SplitMix64 stream whose state is `state[0]`."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -40,7 +40,7 @@ def uniform(state: Bits) -> float:
     return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@compiled
+@inner
 def below(state: Bits, limit: int) -> int:
     """The next integer in [0, limit)."""
     return int(uniform(state) * limit)

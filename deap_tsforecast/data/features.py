@@ -1,4 +1,4 @@
-"""The inputs of a model. `t` is the first step not yet observed, so `y[t-1]` is the latest value."""
+"""The inputs of a model. `t` is the first step not yet observed: `y[t-1]` is the latest."""
 
 import math
 import re
@@ -126,7 +126,8 @@ _STATISTICS = ("mean", "min", "max", "std")
 @compiled
 def _roll(values: Floats, origins: Ints, firsts: Ints, window: int, statistic: int) -> Floats:
     result = np.full(len(origins), np.nan)
-    for row, origin in enumerate(origins):
+    for row in range(len(origins)):
+        origin = origins[row]
         if origin + 1 - window >= firsts[row]:
             total, low, high = 0.0, np.inf, -np.inf
             for value in values[origin + 1 - window : origin + 1]:

@@ -51,8 +51,9 @@ def rmse(actual: ArrayLike, predicted: ArrayLike) -> float:
 
 def nmse(actual: ArrayLike, predicted: ArrayLike) -> float:
     """Mean squared error over the variance of `actual` (Kim & Zhang, equations 3 and 4)."""
-    error, variance = mse(actual, predicted), float(np.var(np.asarray(actual, float)))
-    if variance == 0:
+    truth = np.asarray(actual, float)
+    error, variance = mse(truth, predicted), float(np.var(truth))
+    if variance == 0 or np.ptp(truth) == 0:
         raise ValueError("NMSE is undefined when the actual values are constant; use 'rmse'")
     return error / variance
 

@@ -1,4 +1,4 @@
-"""SymPy and LaTeX spellings that every model shares. SymPy is slow to import, so it loads on use."""
+"""SymPy and LaTeX spellings that models share. SymPy is slow to import, so it loads on use."""
 
 import re
 from collections.abc import Iterable

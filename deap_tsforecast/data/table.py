@@ -29,7 +29,10 @@ def _drivers(exog: Any, y: Any) -> dict[str, Floats]:
     if exog is None:
         return {}
     frame = pd.DataFrame(exog)
-    if isinstance(y, pd.Series) and isinstance(exog, pd.Series | pd.DataFrame):
+    parts = exog.values() if isinstance(exog, Mapping) else [exog]
+    if isinstance(y, pd.Series) and any(isinstance(p, pd.Series | pd.DataFrame) for p in parts):
+        if not (frame.index.is_unique or frame.index.equals(y.index)):
+            raise ValueError("exog repeats an index value, so it cannot be aligned with y")
         if not y.index.isin(frame.index).any():
             raise ValueError("exog and y have no index value in common")
         frame = frame.reindex(y.index)
@@ -51,6 +54,8 @@ class LagTable(Rows):
     counts or lists; `exog_lags` may differ by column, and its lag 0 is the target's own time.
     `features` adds other inputs. A row that touches a missing value is left out.
     """
+
+    _index: pd.Index
 
     def __init__(
         self,
@@ -90,6 +95,9 @@ class LagTable(Rows):
         self.features = tuple(dict.fromkeys(features))
         if not self.features:
             raise ValueError("a table needs at least one lag or feature")
+        for feature in self.features:
+            if not isinstance(feature, Feature):
+                raise TypeError(f"a feature must be a Feature such as Lag(1), not {feature!r}")
         if len(rows) * len(self.features) > MAX_CELLS:
             raise ValueError(
                 f"{len(rows):,} rows x {len(self.features):,} inputs is over the limit of "

@@ -21,6 +21,5 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
     """The toolboxes' default `map`. It gives what `map` does, and scores formulas together."""
     behind, keywords = registered(function)
     if behind is evalFormula and len(iterables) == 1 and keywords.keys() == {"scorer"}:
-        individuals = list(iterables[0])
-        return keywords["scorer"].scores(individuals) if individuals else []
+        return keywords["scorer"].scores(list(iterables[0]))
     return list(map(function, *iterables))

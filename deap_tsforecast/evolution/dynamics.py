@@ -10,6 +10,12 @@ from deap import tools
 
 from .population import Population
 
+FIELDS = (
+    "gen", "nevals", "best", "mean", "error", "size", "record", "stagnant", "differential",
+    "response", "cumulative_differential", "cumulative_response", "heritability", "pbest",
+    "discoveries",
+)  # fmt: skip
+
 
 def mean_fitness(population: Population) -> float:
     """The mean of the first objective, over the individuals for which it is finite."""
@@ -41,7 +47,8 @@ def describe(
             total_differential += differential
             total_response += response
         heritability = total_response / total_differential if total_differential else math.nan
-        if (best - previous["record"]) * population.weights[0] <= 0 or best == previous["record"]:
+        weight = population.weights[0]
+        if math.isnan(best) or best * weight <= previous["record"] * weight:
             record_best, stagnant = previous["record"], previous["stagnant"] + 1
     return record | {
         "record": record_best,
@@ -59,6 +66,7 @@ def dynamics(logbook: tools.Logbook) -> pd.DataFrame:
     frame = pd.DataFrame(list(logbook))
     for name, chapter in logbook.chapters.items():
         fields = pd.DataFrame(list(chapter))
+        # DEAP copies a record's own fields into each of its chapters.
         own = [key for key in fields if key not in frame or not fields[key].equals(frame[key])]
         frame = frame.join(fields[own].add_prefix(f"{name}_"))
     return frame.set_index("gen")

@@ -81,6 +81,10 @@ def formula_toolbox(
     if not isinstance(table, LagTable):
         raise TypeError(f"table must be a LagTable, not {type(table).__name__}")
     checks.one_of("preset", preset, PRESETS)
+    if not isinstance(pset, gp.PrimitiveSetTyped | None):
+        raise TypeError(f"pset must be a DEAP primitive set, not {type(pset).__name__}")
+    for name in options:
+        checks.one_of("an option's name", name, vars(PRESETS[preset]))
     chosen = replace(PRESETS[preset], **options)
     limits = {"max_height": chosen.max_height, "max_size": chosen.max_size}
     size_limits(**limits)
@@ -89,7 +93,9 @@ def formula_toolbox(
         table, pset, chosen.metric, chosen.scaling,
         chosen.penalty, chosen.relative_penalty, chosen.ridge,
     )  # fmt: skip
-    low, high = (min(height, chosen.max_height) for height in chosen.initial_heights)
+    low, high = (checks.whole("each of initial_heights", h, 0) for h in chosen.initial_heights)
+    checks.whole("the second of initial_heights", high, low)
+    low, high = min(low, chosen.max_height), min(high, chosen.max_height)
 
     toolbox = base.Toolbox()
     toolbox.table, toolbox.pset, toolbox.scorer = scorer.table, pset, scorer

@@ -87,7 +87,8 @@ class LagHallOfFame(tools.HallOfFame):
             return order[:1]
         if self.key is not lag_set:
             return order
-        keys, places, chosen = population.lag_sets(), self._places(), {}
+        keys, places = population.lag_sets(), self._places()
+        chosen: dict[Hashable, int] = {}
         for at, own in zip(order.tolist(), wvalues[order].tolist(), strict=True):
             if keys[at] not in chosen:
                 if not self._beats(own, None) or len(chosen) >= self.maxsize:
@@ -105,6 +106,8 @@ def _can_forecast(individual: Any) -> bool:
 class SizeFront(tools.ParetoFront):
     """The front of raw error against size, whatever the fitness; the most accurate comes first."""
 
+    items: list[Any]
+
     def update(self, population: Iterable[Any]) -> None:
         """Keep each individual that is more accurate than every one of its size or less."""
         everyone = [*self.items, *filter(_can_forecast, population)]
@@ -116,7 +119,11 @@ class SizeFront(tools.ParetoFront):
 
     def shortlist(self, population: Population) -> Ints:
         """The positions of those who could enter."""
-        errors = np.where(np.isnan(population.errors), -population.wvalues[:, 0], population.errors)
+        if not self.items:
+            return np.arange(len(population))
+        errors, stand_ins = population.errors, -population.wvalues[:, 0]
+        has_error = hasattr(self.items[0].fitness, "error")
+        errors = np.where(np.isnan(errors), stand_ins, errors) if has_error else stand_ins
         kept = _front(
             np.append([_error(member) for member in self.items], errors),
             np.append([len(member) for member in self.items], population.sizes),

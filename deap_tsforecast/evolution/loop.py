@@ -9,6 +9,7 @@ from deap import base, tools
 from tqdm import tqdm
 
 from ..data import checks
+from .dynamics import FIELDS
 from .inheritance import DataInheritance
 from .population import gather
 from .search import Search
@@ -59,8 +60,11 @@ def eaElitist(
         if hasattr(callback, "start"):
             callback.start(search)
     logbook = search.logbook
-    logbook.header = ["gen", "nevals", "best", "mean", "size", *(stats.fields if stats else ())]
-    logbook.header = list(dict.fromkeys(logbook.header))
+    ours = ["gen", "nevals", "best", "mean", "size"]
+    theirs = [] if stats is None else stats.fields
+    if not isinstance(stats, tools.MultiStatistics):
+        theirs = [f"stats_{name}" if name in FIELDS else name for name in theirs]
+    logbook.header = list(dict.fromkeys([*ours, *theirs]))
 
     def reason_to_stop() -> str | None:
         if not logbook:

@@ -64,6 +64,10 @@ class Population(ABC):
     def __len__(self) -> int:
         return len(self.stale)
 
+    def current(self) -> "Population":
+        """These individuals, in a form that suits the toolbox as it stands now."""
+        return self
+
     @abstractmethod
     def individuals(self, positions: Ints | None = None) -> list[Any]:
         """DEAP individuals: all of them, or those at `positions`."""
@@ -177,6 +181,11 @@ class Packed(Population):
     def sizes(self) -> Ints:  # type: ignore[override]
         return self.forest.sizes
 
+    def current(self) -> Population:
+        if _packable_language(self.toolbox) is self.language:
+            return self
+        return gather(self.individuals(), self.toolbox)
+
     def individuals(self, positions: Ints | None = None) -> list[Any]:
         part = self if positions is None else self.take(positions)
         made = [self.kind(nodes) for nodes in self.language.unpack(part.forest)]
@@ -216,7 +225,6 @@ class Packed(Population):
 
     def mutate(self, positions: Ints) -> None:
         self.forest = mutate_forest(self.forest, positions, **self.toolbox.mutate.keywords)
-        self.language.draw_constants(self.forest)
         self.stale[positions] = True
 
     @property

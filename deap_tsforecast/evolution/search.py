@@ -12,7 +12,7 @@ from ..data import checks
 from ..data.arrays import Bits, Ints
 from ..data.draws import uniforms
 from .batching import registered
-from .dynamics import describe, mean_fitness
+from .dynamics import FIELDS, describe, mean_fitness
 from .halloffame import LagHallOfFame, update_hall
 from .inheritance import DataInheritance
 from .population import Population, gather
@@ -61,17 +61,21 @@ class Search:
         return self.population.individuals()
 
     def replace(self, individuals: list[Any]) -> None:
-        """Continue from these individuals. Any that have no fitness are scored on all rows."""
+        """Continue from these individuals. Any that have no fitness are scored on all rows.
+
+        Under data inheritance all of them are, since nothing says which cases each was scored on.
+        """
         self.population = gather(individuals, self.toolbox)
-        stale = np.flatnonzero(self.population.stale)
+        stale = np.flatnonzero(self.population.stale | (self.cases is not None))
         if len(stale):
             self.population.evaluate(stale)
         if self.cases is not None:
-            self.cases = np.resize(self.cases, len(individuals))
-            self.cases[stale] = self._all_cases
+            self.cases = np.full(len(individuals), self._all_cases)
 
     def step(self) -> None:
         """Score the first population, or breed and score the next one; then record it."""
+        # A callback may have registered an operator or added a primitive.
+        self.population = self.population.current()
         parents_mean, firsts, elite = math.nan, _NOBODY, None
         if self.logbook:
             parents_mean, firsts, elite = self._breed()
@@ -108,6 +112,7 @@ class Search:
         if self.cases is not None:
             partial = positions[self.cases[positions] != self._all_cases]
             if len(partial):
+                self.population = self.population.current()
                 self.population.evaluate(partial)
                 self.cases[partial] = self._all_cases
 
@@ -154,7 +159,7 @@ class Search:
     def _record(self, evaluations: int, parents_mean: float) -> None:
         population, ranking = self.population, self.ranking()
         previous = self.logbook[-1] if self.logbook else None
-        record = {"gen": self.generation + 1, "nevals": evaluations}
+        record: dict[str, Any] = {"gen": self.generation + 1, "nevals": evaluations}
         record |= describe(population, ranking[0], parents_mean, previous)
         known = len(getattr(self.halloffame, "discovered", ()))
         if self.halloffame is not None:
@@ -166,9 +171,12 @@ class Search:
             record["pbest"] = Counter(lag_sets)[lag_sets[ranking[0]]] / len(lag_sets)
             record["discoveries"] = len(self.halloffame.discovered) - known
         if self.stats is not None:
-            # A user's field may share a name with ours, which the next record is computed from.
             for name, value in self.stats.compile(population.individuals()).items():
-                record[
-                    f"stats_{name}" if name in record and not isinstance(value, dict) else name
-                ] = value
+                if isinstance(value, dict):
+                    # `Logbook.record` would write our fields over the chapter's own.
+                    counts = {"gen": record["gen"], "nevals": evaluations}
+                    self.logbook.chapters[name].record(**counts | value)
+                else:
+                    # The next record is computed from our fields, so they keep their names.
+                    record[f"stats_{name}" if name in FIELDS else name] = value
         self.logbook.record(**record)

@@ -75,7 +75,9 @@ def proportional_chances(
         return truncation_chances(wvalues[:, :1], weight, mu=1)
     fitness = scores[usable]
     if weight < 0:
-        fitness = 1 / (1 + max(0.0, fitness.max()) - fitness)
+        fitness = 0.5 / (
+            0.5 + (max(0.0, fitness.max()) / 2 - fitness / 2)
+        )  # halves cannot overflow
     elif fitness.min() < 0:
         fitness = fitness / 2 - fitness.min() / 2 if scaling is None else fitness
     if scaling == "exponential":

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from ..data.arrays import Floats, compiled, compiled_sum
+from ..data.arrays import Floats, inner, inner_sum
 
 
-@compiled_sum
+@inner_sum
 def dot(a: Floats, b: Floats) -> float:
     """The inner product."""
     total = 0.0
@@ -20,7 +20,7 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@compiled_sum
+@inner_sum
 def add_gram(lines: Floats, count: int, length: int, gram: Floats) -> None:
     """Add the inner products of the first `count` lines to the lower triangle of `gram`.
 
@@ -44,12 +44,13 @@ def add_gram(lines: Floats, count: int, length: int, gram: Floats) -> None:
                     qc + q[k] * c[k],
                     qd + q[k] * d[k],
                 )
-            for offset, (upper, lower) in enumerate(((pa, qa), (pb, qb), (pc, qc), (pd, qd))):
-                gram[i, j + offset] += upper
-                gram[i + 1, j + offset] += lower
+            upper, lower = (pa, pb, pc, pd), (qa, qb, qc, qd)
+            for offset in range(4):
+                gram[i, j + offset] += upper[offset]
+                gram[i + 1, j + offset] += lower[offset]
 
 
-@compiled
+@inner
 def solve(gram: Floats, right: Floats, ridge: float) -> Floats:
     """Solve `(gram + ridge diag(gram)) x = right` from the lower triangle, by Cholesky.
 

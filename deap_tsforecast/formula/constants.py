@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..data.arrays import Floats, Ints, compiled
+from ..data.arrays import Floats, Ints, compiled, inner
 from .algebra import add_gram, solve
 from .forest import Forest, subtree_stop
 from .language import Symbols
@@ -15,7 +15,7 @@ from .primitives import ADD, CONSTANT, INPUT
 _BLOCK = 128
 
 
-@compiled
+@inner
 def sweep(
     symbols: Symbols,
     codes: Ints,
@@ -46,7 +46,7 @@ def sweep(
             for i in range(_BLOCK):
                 filled[i] = values[node]
     lines = np.zeros((len(gram), _BLOCK))
-    operands = np.zeros(max(4, symbols.arities.max()), np.int64)
+    operands = np.empty(size + 4, np.int64)
     floor, total = 0.0, 0.0
     for first in range(0, rows, _BLOCK):
         length = min(_BLOCK, rows - first)
@@ -109,11 +109,12 @@ def fit_constants(
 ) -> Floats:
     """The forest's values after up to `steps` steps on each tree. Trees must not share nodes."""
     fitted = forest.values.copy()
-    for tree, start in enumerate(forest.starts):
-        codes, values = forest.codes[start : forest.stops[tree]], fitted[start : forest.stops[tree]]
+    for tree in range(len(forest.starts)):
+        start, stop = forest.starts[tree], forest.stops[tree]
+        codes, values = forest.codes[start:stop], fitted[start:stop]
         places, free = np.empty(len(codes), np.int64), 0
-        for node, code in enumerate(codes):
-            places[free], free = node, free + symbols.tunable[code]
+        for node in range(len(codes)):
+            places[free], free = node, free + symbols.tunable[codes[node]]
         damping, padded = 1e-3, (free + 4) // 4 * 4
         for _ in range(steps if free else 0):
             gram = np.zeros((padded, padded))

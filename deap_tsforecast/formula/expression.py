@@ -28,8 +28,10 @@ class Call(NamedTuple):
 
     def __call__(self, *operands: Any) -> Any:
         if self.function is None:
-            return BUILT_IN[self.name][0](*operands)
-        return custom.on_columns(self.function, self.arity)(*operands)
+            # A comparison counts as 0 or 1, whereas NumPy would add booleans by "or".
+            numbers = (x * 1 if getattr(x, "dtype", float) == np.bool_ else x for x in operands)
+            return BUILT_IN[self.name][0](*numbers)
+        return custom.call(self.function, *operands)
 
 
 CALLS = {name: Call(name, arity) for name, (_, arity) in BUILT_IN.items()}

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Floats, Ints, compiled
+from ..data.arrays import Floats, Ints, compiled, inner
 
 
 class Forest(NamedTuple):
@@ -36,7 +36,7 @@ class Forest(NamedTuple):
         return self.join(self.take(slice(0)))
 
 
-@compiled
+@inner
 def copy_nodes(
     codes: Ints, values: Floats, start: int, stop: int, to_codes: Ints, to_values: Floats, at: int
 ) -> int:
@@ -49,7 +49,7 @@ def copy_nodes(
     return at + stop - start
 
 
-@compiled
+@inner
 def count_nodes(starts: Ints, stops: Ints) -> int:
     """The number of nodes in all the trees."""
     total = 0
@@ -85,7 +85,7 @@ def _gather(
     return new_codes, new_values, edges[:-1], edges[1:]
 
 
-@compiled
+@inner
 def subtree_stop(arities: Ints, codes: Ints, start: int) -> int:
     """One past the last node of the subtree rooted at `start`."""
     wanted = 1
@@ -95,7 +95,7 @@ def subtree_stop(arities: Ints, codes: Ints, start: int) -> int:
     return start
 
 
-@compiled
+@inner
 def height(arities: Ints, codes: Ints, start: int, stop: int, stack: Ints) -> int:
     """The height of a subtree, as `gp.PrimitiveTree.height`. `stack` has room for its nodes."""
     top = 0

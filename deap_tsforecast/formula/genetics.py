@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ..data.arrays import Bits, Floats, Ints, compiled
+from ..data.arrays import Bits, Floats, Ints, compiled, inner
 from ..data.draws import below, uniform
 from .forest import Forest, copy_nodes, count_nodes, height, subtree_stop
 from .language import Grammar
@@ -18,13 +18,13 @@ _TRIES = 8
 _BRANCH_ROOM = 128
 
 
-@compiled
+@inner
 def _new_value(grammar: Grammar, code: int, state: Bits) -> float:
     low, high = grammar.limits[code, 0], grammar.limits[code, 1]
     return low + (high - low) * uniform(state)
 
 
-@compiled
+@inner
 def _grow(
     grammar: Grammar,
     type_: int,
@@ -57,17 +57,17 @@ def _grow(
 def grow(grammar: Grammar, type_: int, low: int, high: int, max_size: int, seed: Bits) -> Forest:
     """One random tree of at most `max_size` nodes; its stop is -1 if none could be made."""
     codes, values = np.empty(max_size, np.int64), np.empty(max_size)
-    stop = -1
+    edges = np.zeros(2, np.int64)
     for attempt in range(400):
         # Heights that never fit give way to lower ones.
         tallest = max(0, high - attempt // 16)
-        stop = _grow(grammar, type_, min(low, tallest), tallest, seed, codes, values, np.int64(0))
-        if stop >= 0:
+        edges[1] = _grow(grammar, type_, min(low, tallest), tallest, seed, codes, values, 0)
+        if edges[1] >= 0:
             break
-    return Forest(codes, values, np.full(1, 0), np.full(1, stop))
+    return Forest(codes, values, edges[:1], edges[1:])
 
 
-@compiled
+@inner
 def _pick(
     grammar: Grammar, codes: Ints, start: int, stop: int, type_: int, leafpb: float, state: Bits
 ) -> int:
@@ -86,7 +86,7 @@ def _pick(
     return chosen
 
 
-@compiled
+@inner
 def _depth(arities: Ints, codes: Ints, start: int, node: int) -> int:
     """How many ancestors `node` has, found by walking back from it."""
     depth, spare = 0, 0
@@ -115,7 +115,7 @@ def cross(
         if pair < len(firsts) and firsts[pair] == tree:
             state[0], pair = seeds[pair], pair + 1
             for _ in range(_TRIES):
-                a = _pick(grammar, codes, starts[tree], stops[tree], np.int64(-1), leafpb, state)
+                a = _pick(grammar, codes, starts[tree], stops[tree], -1, leafpb, state)
                 type_ = grammar.returns[codes[a]]
                 b = _pick(grammar, codes, starts[tree + 1], stops[tree + 1], type_, leafpb, state)
                 if b < 0:
@@ -143,7 +143,7 @@ def cross(
     return Forest(new_codes, new_values, edges[:-1], edges[1:])
 
 
-@compiled
+@inner
 def _fits(
     arities: Ints,
     codes: Ints,
@@ -159,7 +159,7 @@ def _fits(
     return stop - start <= room + 1 or height(arities, codes, start, stop, stack) <= room
 
 
-@compiled
+@inner
 def _branch(
     grammar: Grammar,
     kind: int,
@@ -170,7 +170,7 @@ def _branch(
     values: Floats,
 ) -> tuple[int, int, int]:
     """Write a replacement for part of a tree: return the part's start and stop, and its length."""
-    arities, zero = grammar.arities, np.int64(0)
+    arities = grammar.arities
     start = below(state, len(old))
     if kind == _CONSTANT:
         for _ in range(2 * len(old)):
@@ -184,10 +184,10 @@ def _branch(
         codes[0], values[0] = code, old_values[start] + noise * (0.5 + abs(old_values[start]))
         return start, stop, 1
     if kind == _SUBTREE:
-        return start, stop, _grow(grammar, type_, zero, np.int64(3), state, codes, values, zero)
+        return start, stop, _grow(grammar, type_, 0, 3, state, codes, values, 0)
     if kind == _TERM and grammar.add_code >= 0:
         codes[0], values[0] = grammar.add_code, 0.0
-        return zero, zero, _grow(grammar, zero, zero, np.int64(2), state, codes, values, zero + 1)
+        return 0, 0, _grow(grammar, 0, 0, 2, state, codes, values, 1)
     if kind == _SHRINK and arity:
         child, kept = start + 1, below(state, arity)
         for _ in range(kept):
@@ -195,7 +195,7 @@ def _branch(
         if grammar.accepts[code, kept] != type_:
             return start, stop, -1
         child_stop = subtree_stop(arities, old, child)
-        return start, stop, copy_nodes(old, old_values, child, child_stop, codes, values, zero)
+        return start, stop, copy_nodes(old, old_values, child, child_stop, codes, values, 0)
     pool = 1 if kind == _INSERT or arity else 0
     if kind == _SHRINK or grammar.counts[type_, pool] == 0:
         return start, stop, -1
@@ -203,7 +203,7 @@ def _branch(
         new = grammar.choices[type_, pool, below(state, grammar.counts[type_, pool])]
         codes[0], values[0] = new, _new_value(grammar, new, state)
         if kind == _INSERT:
-            kept, at = below(state, arities[new]), zero + 1
+            kept, at = below(state, arities[new]), 1
             for k in range(arities[new]):
                 if k == kept and grammar.accepts[new, k] == type_:
                     if at + stop - start <= len(codes):
@@ -211,9 +211,7 @@ def _branch(
                     else:
                         at = -1
                 else:
-                    at = _grow(
-                        grammar, grammar.accepts[new, k], zero, zero + 1, state, codes, values, at
-                    )
+                    at = _grow(grammar, grammar.accepts[new, k], 0, 1, state, codes, values, at)
                 if at < 0:
                     break
             return start, stop, at
@@ -235,7 +233,8 @@ def mutate(
     new_codes, new_values = np.empty(total, np.int64), np.empty(total)
     edges, stack = np.zeros(len(starts) + 1, np.int64), np.empty(total, np.int64)
     state, turn = np.empty(1, np.uint64), 0
-    for tree, root in enumerate(starts):
+    for tree in range(len(starts)):
+        root = starts[tree]
         begin, end, size = edges[tree], -1, stops[tree] - root
         if turn < len(chosen) and chosen[turn] == tree:
             state[0], turn = seeds[turn], turn + 1
@@ -245,7 +244,7 @@ def mutate(
                 np.empty(size + _BRANCH_ROOM),
             )
             for _ in range(_TRIES):
-                kind, draw = np.int64(0), uniform(state)
+                kind, draw = 0, uniform(state)
                 while cumulative[kind] <= draw:
                     kind += 1
                 start, stop, length = _branch(
@@ -255,7 +254,7 @@ def mutate(
                 if length < 0 or gain > _BRANCH_ROOM or size + gain > limits[1]:
                     continue
                 at = copy_nodes(codes, values, root, root + start, new_codes, new_values, begin)
-                at = copy_nodes(part, part_values, np.int64(0), length, new_codes, new_values, at)
+                at = copy_nodes(part, part_values, 0, length, new_codes, new_values, at)
                 at = copy_nodes(codes, values, root + stop, root + size, new_codes, new_values, at)
                 if height(grammar.arities, new_codes, begin, at, stack) <= limits[0]:
                     end = at

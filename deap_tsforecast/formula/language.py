@@ -1,6 +1,7 @@
 """A primitive set as arrays, and the translation between its trees and packed forests."""
 
 import itertools
+import random
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Real
@@ -10,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from deap import gp
 
-from ..data.arrays import Floats, Ints
+from ..data.arrays import Bits, Floats, Ints
 from ..data.draws import seeded
 from . import custom
 from .forest import Forest, all_complete, used_symbols
@@ -52,7 +53,11 @@ _LANGUAGES: WeakKeyDictionary[Any, "Language"] = WeakKeyDictionary()
 def language_of(pset: gp.PrimitiveSetTyped) -> "Language":
     """The language of a primitive set as it stands now."""
     language = _LANGUAGES.get(pset)
-    if language is None or language.extent != pset.terms_count + pset.prims_count:
+    if (
+        language is None
+        or language.extent != pset.terms_count + pset.prims_count
+        or language.arguments != tuple(pset.arguments)
+    ):
         language = _LANGUAGES[pset] = Language(pset)
     return language
 
@@ -84,6 +89,10 @@ class Language:
         self.tunable = np.array([*(isinstance(node, type) for node in self.nodes), 0, 0, 1])
         self._objects = np.array([*self.nodes, None, None, None], object)
         self._names: dict[bytes, frozenset[str]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The kernels' addresses mean nothing in another process.
+        return {name: value for name, value in vars(self).items() if name != "symbols"}
 
     def _opcode(self, node: Any) -> int:
         if not isinstance(node, gp.Primitive):
@@ -172,11 +181,28 @@ class Language:
             raise ValueError("a tree uses a terminal from another primitive set") from None
         return forest._replace(values=values)
 
-    def draw_constants(self, forest: Forest) -> None:
-        """Give the new constants of a compiled set their values, from the user's generators."""
-        for at in np.flatnonzero(np.isnan(forest.values)):
-            if self.tunable[forest.codes[at]] and forest.codes[at] != self.literal:
-                forest.values[at] = self.nodes[forest.codes[at]]().value
+    @cached_property
+    def _has_generators(self) -> bool:
+        return self.symbols is not None and bool(np.isnan(self.grammar.limits).any())
+
+    def draw_constants(self, forest: Forest, trees: Ints, seeds: Bits) -> None:
+        """Draw the new constants of a compiled set's `trees` from the user's generators.
+
+        Each tree has its seed, so its constants do not depend on the rest of the batch.
+        """
+        if not self._has_generators:
+            return
+        codes, values = forest.codes, forest.values
+        new = np.flatnonzero(np.isnan(values))
+        new = new[(self.tunable[codes[new]] == 1) & (codes[new] != self.literal)]
+        if not len(new):
+            return
+        seed_of = dict(zip(trees.tolist(), seeds.tolist(), strict=True))
+        with seeded(0):
+            for at, tree in zip(new, forest.stops.searchsorted(new, "right").tolist(), strict=True):
+                if tree in seed_of:
+                    random.seed(seed_of.pop(tree))
+                values[at] = self.nodes[codes[at]]().value
 
     def unpack(self, forest: Forest, nodes: Sequence[Any] | None = None) -> list[list[Any]]:
         """Lists of DEAP nodes; pass the `nodes` that `index` gave, if the forest came from it."""

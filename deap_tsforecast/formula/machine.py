@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Bits, Floats, Ints, compiled
+from ..data.arrays import Bits, Floats, Ints, compiled, inner
 from .forest import Forest, count_nodes
 from .language import Symbols
 from .operations import apply, total_loss
@@ -18,7 +18,6 @@ from .primitives import CONSTANT, INPUT
 
 BLOCK = 256
 STRATA = 64
-ALL_CASES = np.uint64(2**STRATA - 1)
 _STORE = 0
 
 
@@ -27,7 +26,7 @@ def stratum_length(rows: int) -> int:
     return min(BLOCK, max(16, rows // STRATA))
 
 
-@compiled
+@inner
 def _link(symbols: Symbols, forest: Forest) -> tuple[Ints, Ints, Ints, Ints]:
     """Distinct subtrees, operands first: a position of each, its operands, and the trees' roots."""
     codes, bits, arities = forest.codes, forest.values.view(np.int64), symbols.arities
@@ -79,13 +78,13 @@ def _link(symbols: Symbols, forest: Forest) -> tuple[Ints, Ints, Ints, Ints]:
     return positions[:count], firsts, operands, roots
 
 
-@compiled
+@inner
 def _assign_slots(opcodes: Ints, firsts: Ints, operands: Ints) -> tuple[Ints, int]:
     """A scratch block for each computed subtree, reused once its last reader has run."""
     count = len(opcodes)
     readers, slots = np.zeros(count, np.int64), np.zeros(count, np.int64)
-    for operand in operands[: firsts[count]]:
-        readers[operand] += 1
+    for k in range(firsts[count]):
+        readers[operands[k]] += 1
     free, spare, used = np.empty(count, np.int64), 0, 0
     for node in range(count):
         if opcodes[node] == INPUT:
@@ -116,11 +115,12 @@ def _run(
         opcodes[node] = symbols.opcodes[forest.codes[positions[node]]]
     slots, used = _assign_slots(opcodes, firsts, operands)
 
-    outputs, needed, distinct = np.full(count, -1), np.zeros(count, np.uint64), 0
-    for tree, root in enumerate(roots):
+    outputs, needed, distinct = np.full(count, -1), np.zeros(count, np.int64), 0
+    for tree in range(len(roots)):
+        root = roots[tree]
         if outputs[root] < 0:
             outputs[root], distinct = distinct, distinct + 1
-        needed[root] |= cases[tree] if len(cases) else ALL_CASES
+        needed[root] |= np.int64(cases[tree]) if len(cases) else -1
         roots[tree] = outputs[root]
     for node in range(count - 1, -1, -1):
         for k in range(firsts[node], firsts[node + 1]):
@@ -130,17 +130,17 @@ def _run(
     results = np.empty((distinct, rows)) if power == _STORE else np.zeros((distinct, width))
     scratch = np.empty(used * block + 8)
     base, addresses = aligned(scratch), np.empty(count, np.int64)
-    arguments = np.zeros(max(4, symbols.arities.max()), np.int64)
+    inputs, arguments = np.int64(X.ctypes.data), np.empty(len(operands) + 4, np.int64)
     for first in range(0, rows, block):
         length, stratum = min(block, rows - first), first // block % width
-        wanted = view(np.int64(target.ctypes.data) + 8 * first, length)
+        wanted = target[first : first + length]
         for node in range(count):
-            if not needed[node] >> np.uint64(stratum) & np.uint64(1):
+            if not needed[node] >> stratum & 1:
                 continue
             opcode, code = opcodes[node], forest.codes[positions[node]]
             address = base + 8 * block * slots[node]
             if opcode == INPUT:
-                address = np.int64(X.ctypes.data) + 8 * (code * rows + first)  # type: ignore[assignment]
+                address = inputs + 8 * (code * rows + first)
             elif opcode == CONSTANT:
                 filled, value = view(address, length), forest.values[positions[node]]
                 for i in range(length):
@@ -163,16 +163,29 @@ def _run(
     return results, roots, scratch
 
 
+def check_columns(symbols: Symbols, X: Floats, target: Floats) -> None:
+    """Refuse arrays that compiled code, which reads `X` by address, would overrun."""
+    if (
+        X.dtype != np.float64
+        or not X.flags.c_contiguous
+        or X.shape[1:] != target.shape
+        or (len(X) < len(symbols.opcodes) and symbols.opcodes[len(X)] == INPUT)
+    ):
+        raise ValueError("X needs a contiguous line of floats for each input, one for each target")
+
+
 _NO_TARGET, _EVERY_CASE = np.empty(0), np.empty(0, np.uint64)
 
 
 def outputs(symbols: Symbols, forest: Forest, X: Floats) -> tuple[Floats, Ints]:
     """One line of outputs for each distinct tree, and the line of each tree."""
+    check_columns(symbols, X, np.empty(X.shape[1]))
     return _run(symbols, forest, X, _NO_TARGET, _STORE, _EVERY_CASE, BLOCK)[:2]
 
 
 def losses(symbols: Symbols, forest: Forest, X: Floats, target: Floats, power: int) -> Floats:
     """Each tree's sum of absolute or squared errors."""
+    check_columns(symbols, X, target)
     totals, lines, _ = _run(symbols, forest, X, target, power, _EVERY_CASE, BLOCK)
     return totals[lines, 0]
 
@@ -181,5 +194,6 @@ def stratum_losses(
     symbols: Symbols, forest: Forest, X: Floats, target: Floats, power: int, cases: Bits
 ) -> Floats:
     """Each tree's loss in each stratum. Only the strata whose bit is in its `cases` are run."""
+    check_columns(symbols, X, target)
     totals, lines, _ = _run(symbols, forest, X, target, power, cases, stratum_length(len(target)))
     return totals[lines]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ..data import checks, symbolic
 from ..data.arrays import Floats
 from ..data.features import Feature
@@ -84,6 +86,7 @@ def _plain(token: Any) -> Any:
         return token.built_in or {"primitive": token.name, "arity": token.arity}
     if isinstance(token, Feature):
         return token.to_dict()
+    token = token.item() if isinstance(token, np.generic) else token
     if not isinstance(token, int | float):
         raise ValueError(f"the constant {token!r} is not a number, so it has no plain-data form")
     return token

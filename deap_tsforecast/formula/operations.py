@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..data.arrays import Floats, Ints, compiled, compiled_sum
+from ..data.arrays import Floats, Ints, inner, inner_sum
 from .pointers import call_kernel, view
 from .primitives import (
     ADD,
@@ -28,16 +28,16 @@ _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52
 
 
-@compiled
+@inner
 def _exp_parts(x: float) -> tuple[float, float]:
     """`s` and `f` with exp(x) = s (1 + f), for |x| < 708. Unlike libm's exp, this vectorises."""
     shifted = x * (1 / math.log(2)) + _ROUNDER
     exponent = shifted - _ROUNDER
     scale = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-    return scale, _expm1_near_zero(x - exponent * _LN2_HIGH - exponent * _LN2_LOW)  # type: ignore[return-value]
+    return scale, _expm1_near_zero(x - exponent * _LN2_HIGH - exponent * _LN2_LOW)
 
 
-@compiled_sum
+@inner_sum
 def _expm1_near_zero(x: float) -> float:
     total = 0.0
     for coefficient in _INVERSE_FACTORIALS:
@@ -45,7 +45,7 @@ def _expm1_near_zero(x: float) -> float:
     return total * x
 
 
-@compiled
+@inner
 def apply(opcode: int, kernel: int, result: int, operands: Ints, count: int) -> None:
     """Write an operation's value at `result`, which must not be one of its `operands`."""
     out, a, b = view(result, count), view(operands[0], count), view(operands[1], count)
@@ -102,13 +102,14 @@ def apply(opcode: int, kernel: int, result: int, operands: Ints, count: int) -> 
         call_kernel(kernel, result, np.int64(operands.ctypes.data), count)
 
 
-@compiled
+@inner
 def _custom_slope(kernel: int, operands: Ints, operand: int, slope: Floats) -> None:
     """A user's primitive has no known derivative, so it gets a central difference."""
     count, original = len(slope), operands[operand]
     x, moved, lower = view(original, count), np.empty(count), np.empty(count)
     operands[operand] = moved.ctypes.data
-    for sign, out in ((1.0, slope), (-1.0, lower)):
+    for side in range(2):
+        sign, out = 1.0 - 2 * side, lower if side else slope
         for i in range(count):
             moved[i] = x[i] + sign * 1e-6 * (1 + abs(x[i]))
         call_kernel(kernel, np.int64(out.ctypes.data), np.int64(operands.ctypes.data), count)
@@ -117,14 +118,14 @@ def _custom_slope(kernel: int, operands: Ints, operand: int, slope: Floats) -> N
         slope[i] = (slope[i] - lower[i]) / (2 * (x[i] - moved[i]))
 
 
-@compiled
+@inner
 def derive(
     opcode: int, kernel: int, result: int, operands: Ints, operand: int, out: Floats
 ) -> None:
     """Write the derivative of an operation's `result` by one `operand` to `out`."""
     count = len(out)
     value, a, b = view(result, count), view(operands[0], count), view(operands[1], count)
-    if opcode in (ADD, SUB):
+    if opcode <= SUB:
         slope = -1.0 if opcode == SUB and operand else 1.0
         for i in range(count):
             out[i] = slope
@@ -156,7 +157,7 @@ def derive(
     elif opcode == SIN:
         for i in range(count):
             out[i] = math.cos(a[i])
-    elif opcode in (MIN, MAX):
+    elif MIN <= opcode <= MAX:
         for i in range(count):
             out[i] = (value[i] == b[i]) == (operand == 1)
     elif opcode == THRESHOLD:
@@ -166,7 +167,7 @@ def derive(
         _custom_slope(kernel, operands, operand, out)
 
 
-@compiled_sum
+@inner_sum
 def total_loss(predicted: Floats, target: Floats, power: int) -> float:
     """The sum of absolute (`power` 1) or squared (2) differences."""
     total = 0.0

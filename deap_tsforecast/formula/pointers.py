@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from ..data.arrays import Floats, compiled
+from ..data.arrays import Floats, inner
 
 KERNEL = numba.void(numba.int64, numba.types.CPointer(numba.int64), numba.int64)
 
@@ -36,13 +36,13 @@ def call_kernel(typing_context: Any, kernel: Any, out: Any, operands: Any, count
     return numba.void(*[numba.int64] * 4), generate
 
 
-@compiled
+@inner
 def view(address: int, count: int) -> Floats:
     """The `count` floats at `address`. The caller keeps their owner alive."""
     return numba.carray(_pointer(address), count)
 
 
-@compiled
+@inner
 def aligned(memory: Floats) -> int:
     """The first cache-line boundary in `memory`, which must have 8 floats to spare."""
     return (np.int64(memory.ctypes.data) + 63) // 64 * 64  # type: ignore[return-value]

@@ -72,9 +72,22 @@ _SPELLINGS = [
 ]
 
 
+def _deap_division(left: float, right: float) -> float:
+    try:
+        return left / right
+    except ZeroDivisionError:
+        return 1
+
+
+def _body(function: Callable[..., Any]) -> tuple[Any, ...]:
+    code = getattr(function, "__code__", None)
+    return (code.co_code, code.co_consts, code.co_names) if code else ()
+
+
 def opcode_of(function: Callable[..., Any], arity: int) -> int:
     """The built-in opcode that computes `function`, or CUSTOM."""
     for known, opcode in _SPELLINGS:
         if known is function and BUILT_IN[NAMES[opcode]][1] == arity:
             return opcode
-    return CUSTOM
+    # DEAP's tutorial has everyone write this function, which numba cannot compile.
+    return DIV if arity == 2 and _body(function) == _body(_deap_division) else CUSTOM

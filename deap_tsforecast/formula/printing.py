@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..data.features import Feature
 from ..data.symbolic import exact, symbol
 from .expression import Call, Tokens, fold
@@ -28,6 +30,7 @@ def to_text(tokens: Tokens, digits: int | None = None) -> str:
     def leaf(token: Any) -> tuple[str, int]:
         if isinstance(token, Feature):
             return token.label, _ATOM
+        token = token.item() if isinstance(token, np.generic) else token
         text = f"{token:.{digits}g}" if digits and isinstance(token, float) else repr(token)
         return text, _PRODUCT if text.startswith("-") else _ATOM
 
@@ -48,7 +51,7 @@ def to_sympy(tokens: Tokens) -> Any:
     """A SymPy expression. A user's primitive becomes an undefined function of its name."""
     import sympy as sp
 
-    rules = {
+    rules: dict[str, Any] = {
         "div": lambda a, b: sp.Piecewise(
             (1, sp.Eq(b, 0, evaluate=False)), (a / b, True), evaluate=False
         ),

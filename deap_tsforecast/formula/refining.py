@@ -11,6 +11,7 @@ from . import terms
 from .constants import fit_constants
 from .expression import Call
 from .forest import Forest
+from .machine import check_columns
 from .scoring import FormulaScorer
 from .sets import constant_node
 from .simplify import simplify
@@ -20,7 +21,8 @@ def fit_forest(forest: Forest, scorer: FormulaScorer, steps: int = 5) -> Forest:
     """`mutConstants` on every tree of a compiled set."""
     checks.whole("steps", steps)
     language, forest = scorer.language, forest.compact()
-    data = (scorer.X, scorer.table.target, scorer.power or 2, steps, scorer.ridge)
+    check_columns(language.symbols, scorer.X, scorer.target)
+    data = (scorer.X, scorer.target, scorer.power or 2, steps, scorer.ridge)
     if scorer.scaling is None:
         values = fit_constants(language.symbols, forest, *data)
     else:

@@ -1,5 +1,6 @@
 """Errors and fitness of formulas on one table."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -60,9 +61,17 @@ class FormulaScorer(Shipped):
         self._language = language_of(self.pset)
         self.features = bind_arguments(self.pset, self.table)
         self.table = self.table.with_features(self.features)
+        self.target = np.array(self.table.target, float)
+        spread = float(np.ptp(self.target)) if len(self.target) else 0.0
+        if self.power == 2 and spread and not 1e-90 < spread < 1e140:
+            raise ValueError(f"y spans {spread:g}, which cannot be squared safely: rescale it")
         self.error_of: Callable[[Floats], float] = error_function(self.metric, self.table)
-        for stale in ("X", "symbol_tokens", "_unit", "_strata", "stratum_sizes"):
+        for stale in ("X", "symbol_tokens", "_unit", "_stratum_rows", "stratum_sizes", "_payload"):
             self.__dict__.pop(stale, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.language  # noqa: B018 (a set that has grown is shipped again)
+        return super().__reduce__()
 
     @property
     def language(self) -> Any:
@@ -79,7 +88,7 @@ class FormulaScorer(Shipped):
     @cached_property
     def _unit(self) -> float:
         # The metric's normaliser: its value for errors of any one size, over that size's loss.
-        target = self.table.target
+        target = self.target
         miss = float(np.ptp(target)) or 1.0
         return self.error_of(target + miss) / miss ** (1 if self.metric == "rmse" else self.power)
 
@@ -111,12 +120,12 @@ class FormulaScorer(Shipped):
         """`split`, and the least-squares fit of the parts."""
         parts, edges = self.split(forest)
         outputs, lines = self._outputs(parts, nodes)
-        fit = terms.fit_terms(outputs, lines, edges, self.table.target, self.ridge, power)
+        fit = terms.fit_terms(outputs, lines, edges, self.target, self.ridge, power)
         return parts, edges, fit
 
     def errors(self, forest: Forest, nodes: Sequence[Any] | None = None) -> Floats:
         """Each tree's raw error. A forest from `Language.index` comes with its `nodes`."""
-        symbols, target = self.language.symbols, self.table.target
+        symbols, target = self.language.symbols, self.target
         errors = np.empty(len(forest.starts))
         if self.power and nodes is None and self.scaling is None:
             for batch in self._batches(forest.sizes, _BATCH_NODES):
@@ -138,39 +147,56 @@ class FormulaScorer(Shipped):
         return errors
 
     @cached_property
-    def _strata(self) -> Ints:
+    def _stratum_rows(self) -> list[Ints]:
         rows = len(self.table)
-        return np.arange(rows) // machine.stratum_length(rows) % machine.STRATA
+        strata = np.arange(rows) // machine.stratum_length(rows) % machine.STRATA
+        return [np.flatnonzero(strata == stratum) for stratum in range(strata.max() + 1)]
 
     @cached_property
     def stratum_sizes(self) -> Ints:
         """How many rows each stratum has. Runs of rows are dealt to up to 64 strata in turn."""
-        return np.bincount(self._strata)
+        return np.array([len(rows) for rows in self._stratum_rows])
 
     def errors_on(self, cases: Bits, forest: Forest, nodes: Sequence[Any] | None = None) -> Floats:
         """Each tree's error on the strata whose bits are set in its element of `cases`."""
         strata = np.arange(len(self.stratum_sizes), dtype=np.uint64)
         held = (cases[:, None] >> strata & np.uint64(1)).astype(bool)
+        if len(cases) != len(forest.starts) or not held.any(axis=1).all():
+            raise ValueError(f"each tree's cases must hold one of the {len(strata)} strata")
         if self.power and nodes is None and self.scaling is None:
             losses = machine.stratum_losses(
-                self.language.symbols, forest, self.X, self.table.target, self.power, cases
+                self.language.symbols, forest, self.X, self.target, self.power, cases
             )
             totals = np.where(held, losses[:, : len(strata)], 0).sum(axis=1)
             return self._from_losses(totals, held @ self.stratum_sizes)
-        # A subset may be constant, so it is scaled as the whole table is.
-        metric = {"nmse": "mse", "mase": "mae"}.get(self.metric, self.metric)  # type: ignore[arg-type]
-        unit = self._unit if self.power else 1.0
         errors = np.empty(len(cases))
         for tree, own in enumerate(held):
-            table = self.table.take(own[self._strata])
-            subset = FormulaScorer(table, self.pset, metric, *self.arguments[3:])
-            errors[tree] = unit * subset.errors(forest.take([tree]), nodes)[0]
+            rows = np.concatenate([*itertools.compress(self._stratum_rows, own)])
+            alone = forest.take([tree])
+            errors[tree] = self._on_rows(rows, alone).errors(alone, nodes)[0]
         return errors
+
+    def _on_rows(self, rows: Ints, tree: Forest) -> "FormulaScorer":
+        """A scorer of one tree on some rows, whose errors are normalised as the whole table's."""
+        part = object.__new__(type(self))
+        vars(part).update(vars(self), target=self.target[rows])
+        if self.language.symbols is None or not self.power:
+            part.table = self.table.take(rows)
+        if self.power:
+            part._unit = self._unit
+        else:
+            part.error_of = error_function(self.metric, part.table)
+        part.X = np.empty((len(self.features), len(rows)))
+        for code in set(tree.codes[tree.starts[0] : tree.stops[0]].tolist()):
+            if code < len(self.features):
+                self.X[code].take(rows, out=part.X[code], mode="clip")
+        return part
 
     def fitness(self, errors: Floats, sizes: Ints, weights: Sequence[float]) -> Floats:
         """Fitness values for a fitness class with these `weights`."""
         capped = np.where(errors < 1e300, errors, np.inf)
-        penalised = capped * (1 + self.relative_penalty * sizes) + self.penalty * sizes
+        penalised = capped * (1 + np.copysign(self.relative_penalty * sizes, capped))
+        penalised += self.penalty * sizes
         return objectives(penalised, errors, sizes, weights)
 
     def forest_of(self, trees: Sequence[Any]) -> tuple[Forest, list[Any] | None]:
@@ -180,6 +206,8 @@ class FormulaScorer(Shipped):
 
     def scores(self, individuals: Sequence[Any], cases: Bits | None = None) -> list[Score]:
         """What `evalFormula` returns, for a whole batch."""
+        if not len(individuals):
+            return []
         forest, nodes = self.forest_of(individuals)
         errors = (
             self.errors(forest, nodes) if cases is None else self.errors_on(cases, forest, nodes)
@@ -223,7 +251,12 @@ class FormulaScorer(Shipped):
         tokens: Tokens = ()
         for weight, part in zip(fit.weights.tolist(), self.tokens(parts, nodes), strict=True):
             tokens += (CALLS["add"], CALLS["mul"], weight, *part) if weight else ()
-        return FormulaModel((*tokens, float(fit.intercepts[0]))).simplified()
+        full = FormulaModel((*tokens, float(fit.intercepts[0])))
+        short = full.simplified()
+        # A tree may live on rounding error, as 1 % (a + b - a - b) does, which algebra removes.
+        tolerance = 1e-9 * np.ptp(self.target)
+        same = np.allclose(short.predict(self.table), full.predict(self.table), 1e-12, tolerance)
+        return short if same else full
 
 
 def evalFormula(individual: Any, scorer: FormulaScorer, cases: int | None = None) -> Score:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Floats, Ints, compiled
+from ..data.arrays import Floats, Ints, compiled, inner
 from .algebra import dot, solve
 from .forest import Forest, copy_nodes, count_nodes, subtree_stop
 from .operations import total_loss
@@ -27,9 +27,10 @@ def split_terms(opcodes: Ints, arities: Ints, forest: Forest, whole: bool) -> tu
     total = count_nodes(forest.starts, forest.stops)
     starts, stops = np.empty(total, np.int64), np.empty(total, np.int64)
     edges, count = np.zeros(len(forest.starts) + 1, np.int64), 0
-    for tree, at in enumerate(forest.starts):
+    for tree in range(len(forest.starts)):
+        at = forest.starts[tree]
         while at < forest.stops[tree]:
-            if not whole and opcodes[forest.codes[at]] in (ADD, SUB):
+            if not whole and ADD <= opcodes[forest.codes[at]] <= SUB:
                 at += 1
             else:
                 starts[count], at = at, subtree_stop(arities, forest.codes, at)
@@ -38,7 +39,7 @@ def split_terms(opcodes: Ints, arities: Ints, forest: Forest, whole: bool) -> tu
     return Forest(forest.codes, forest.values, starts[:count], stops[:count]), edges
 
 
-@compiled
+@inner
 def _standardise(line: Floats, ones: Floats) -> tuple[float, float]:
     """Centre a line and scale it to length 1 in place; a flat line becomes zeros."""
     mean = dot(line, ones) / len(line)
@@ -75,9 +76,11 @@ def fit_terms(
     for tree in range(trees):
         own = lines[edges[tree] : edges[tree + 1]]
         gram, right = np.empty((len(own), len(own))), np.empty(len(own))
-        for i, a in enumerate(own):
+        for i in range(len(own)):
+            a = own[i]
             right[i] = aims[a]
-            for j, b in enumerate(own[: i + 1]):
+            for j in range(i + 1):
+                b = own[j]
                 if products[a, b] == np.inf:
                     products[a, b] = products[b, a] = dot(outputs[a], outputs[b])
                 gram[i, j] = products[a, b]
@@ -86,15 +89,15 @@ def fit_terms(
                     gram[i, i] = -1.0
         solution = solve(gram, right, ridge)
         intercepts[tree] = level
-        for i, a in enumerate(own):
-            weights[edges[tree] + i] = solution[i] * scales[a]
-            intercepts[tree] -= solution[i] * scales[a] * means[a]
+        for i in range(len(own)):
+            weights[edges[tree] + i] = weight = solution[i] * scales[own[i]]
+            intercepts[tree] -= weight * means[own[i]]
         predicted = predictions[0 if power else tree]
         start = level if math.isfinite(intercepts[tree]) else np.nan
         for row in range(rows):
             predicted[row] = start
-        for i, a in enumerate(own):
-            weight, line_values = solution[i], outputs[a]
+        for i in range(len(own)):
+            weight, line_values = solution[i], outputs[own[i]]
             for row in range(rows):
                 predicted[row] += weight * line_values[row]
         if power:
@@ -113,14 +116,14 @@ def spell_out(
     total = count_nodes(terms.starts, terms.stops) + 3 * len(weights) + len(intercepts)
     codes, values = np.full(total, literal), np.zeros(total)
     bounds, places, at = np.zeros(len(edges), np.int64), np.full(len(weights), -1), 0
-    for tree, intercept in enumerate(intercepts):
+    for tree in range(len(intercepts)):
         for term in range(edges[tree], edges[tree + 1]):
             if weights[term] != 0:
                 codes[at], codes[at + 1], values[at + 2] = literal - 2, literal - 1, weights[term]
                 places[term] = at + 3
                 start, stop = terms.starts[term], terms.stops[term]
                 at = copy_nodes(terms.codes, terms.values, start, stop, codes, values, at + 3)
-        values[at], at = intercept, at + 1
+        values[at], at = intercepts[tree], at + 1
         bounds[tree + 1] = at
     return Forest(codes, values, bounds[:-1], bounds[1:]), places
 
@@ -129,7 +132,8 @@ def spell_out(
 def read_back(terms: Forest, places: Ints, spelled_values: Floats) -> Floats:
     """The values of the forest that `terms` lie in, with those of the spelled-out terms."""
     values = terms.values.copy()
-    for term, place in enumerate(places):
+    for term in range(len(places)):
+        place = places[term]
         for offset in range(terms.stops[term] - terms.starts[term] if place >= 0 else 0):
             values[terms.starts[term] + offset] = spelled_values[place + offset]
     return values

@@ -54,8 +54,11 @@ def genRamped(
     """
     checks.whole("max_", max_, checks.whole("min_", min_, 0), MAX_HEIGHT)
     language = language_of(pset)
+    if type_ is not None and type_ not in language.types:
+        raise ValueError(f"nothing in the primitive set gives {type_}")
     wanted = 0 if type_ is None else language.types.index(type_)
-    tree = genetics.grow(language.grammar, wanted, min_, max_, min(max_size, 4096), seeds(1))
+    room = min(checks.whole("max_size", max_size), 4096)
+    tree = genetics.grow(language.grammar, wanted, int(min_), int(max_), room, seeds(1))
     if tree.stops[0] < 0:
         raise ValueError(f"the primitive set cannot make a tree of at most {max_size} nodes")
     return language.unpack(tree)[0]
@@ -99,7 +102,10 @@ def mutate_forest(
     """`mutFormula` on the `chosen` trees."""
     language, limits = language_of(pset), size_limits(max_height, max_size)
     shares = _cumulative(tuple(kinds.items()), language.symbols is not None)
-    return genetics.mutate(language.grammar, forest, chosen, seeds(len(chosen)), shares, limits)
+    own = seeds(len(chosen))
+    mutants = genetics.mutate(language.grammar, forest, chosen, own, shares, limits)
+    language.draw_constants(mutants, chosen, own)
+    return mutants
 
 
 def mutFormula(individual: Any, pset: gp.PrimitiveSetTyped, **options: Any) -> tuple[Any]:
