@@ -104,13 +104,12 @@ def print_hard_against_soft(results):
         medians = results.summary(column).loc["laser", "median"]
         tests = results.compare(column).loc["laser"]
         for names in FAMILIES.values():
-            soft, hard, best = names[0], names[-1], medians[names].idxmin()
+            soft, hard = names[0], names[-1]
             lower, p, corrected = tests.loc[(soft, hard), ["lower", "p", "p_holm"]]
             verdict = "not shown" if corrected >= 0.05 else "agree" if lower < 0.5 else "DISAGREE"
-            aside = "" if best == hard else f"; {best} has the lowest median"
             print(
                 f"  {label:8} {hard:9} {medians[hard]:.3f}  {soft:9} {medians[soft]:.3f}  "
-                f"p = {p:.2g}, corrected {corrected:.2g}: {verdict}{aside}"
+                f"p = {p:.2g}, corrected {corrected:.2g}: {verdict}"
             )
 
 
@@ -130,6 +129,11 @@ def print_disagreements(results, simple):
             for side, which in apart.items()
             if which.any()
         ]
+    notes += [
+        f"In {family} selection the lowest median test error is {best}'s, not the hardest's."
+        for family, names in FAMILIES.items()
+        if (best := test["median"][names].idxmin()) != names[-1]
+    ]
     if (best := test["median"].idxmin()) != PAPER.test.idxmin():
         notes.append(f"The lowest test error is {best}'s (median), not {PAPER.test.idxmin()}'s.")
     if wild := (runs.test_error > 1).sum():
@@ -138,8 +142,9 @@ def print_disagreements(results, simple):
             f"{runs.test_error.max():.3g}). They inflate our means; the paper's show no such runs."
         )
     for name, (_, error) in simple.items():
-        if len(losers := test.index[test["median"] >= error]):
-            notes.append(f"The {name} baseline beats the median run of {', '.join(losers)}.")
+        for average in ("median", "mean"):
+            if losers := ", ".join(test.index[test[average] >= error]):
+                notes.append(f"The {name} baseline beats the {average} test error of {losers}.")
     print("\nWhere we differ from the paper, or lose to a baseline:")
     print("\n".join(f"  - {note}" for note in notes or ["Nowhere that these runs can show."]))
 
@@ -180,14 +185,11 @@ def charts(results, champion, test, simple):
             title = f"Figure {number}: {what}, {family} selection"
             axes = chart(title, "generation", f"{symbol}, mean of the runs")
             for name in names:
-                axes.plot(curves.loc[name, column], linewidth=1, label=name)
+                axes.plot(curves.loc[name, column], linewidth=0.8, label=name)
             if column == "error":
                 axes.axhline(simple["linear"][0], color="0.4", linestyle="--", label="linear")
-            if column == "response":
-                # The first generations would flatten all the others.
-                axes.set_yscale("symlog", linthresh=0.01)
-            else:
-                axes.set_ylim(0, 1.05 * curves[column].max())
+            # One scale for the three families.
+            axes.set_ylim(min(0, 1.5 * curves[column].min()), 1.05 * curves[column].max())
             number += 1
             yield axes
 
@@ -195,6 +197,7 @@ def charts(results, champion, test, simple):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--inheritance", action="store_true", help="use data inheritance")
     parser.add_argument("--quick", action="store_true", help="2 small runs of each scheme")
     parser.add_argument("--output", type=Path, default=Path("results"))
     arguments = parser.parse_args()
@@ -210,6 +213,7 @@ def main():
         cxpb=0.9,
         mutpb=0.1,
         ngen=ngen,
+        inheritance=tsf.DataInheritance() if arguments.inheritance else None,
         measure=measure,
         workers=arguments.workers,
         store=folder / "runs",
@@ -217,7 +221,12 @@ def main():
     )
     if arguments.quick:
         print("A quick run: too small to compare with the paper.\n")
-    print("Every formula is scored on all training rows; the paper used data inheritance.\n")
+    if results.reused:
+        print(f"{results.reused} unchanged runs were read from {folder / 'runs'}.\n")
+    if not arguments.inheritance:
+        print(
+            "Formulas were scored on all rows; the paper used data inheritance (--inheritance).\n"
+        )
     simple = baselines(train, test)
     print_table(results, simple)
     print_hard_against_soft(results)

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import runpy
 import signal
 import subprocess
 import sys
@@ -127,13 +128,13 @@ def test_a_toolbox_keeps_its_packed_population_in_a_worker(pools):
 
 @pytest.mark.parametrize(("task", "kept"), [("search", 8), ("experiment", 2)])
 def test_kill_9_then_resume(tmp_path, task, kept):
-    def run(**variables):
-        command = [sys.executable, SCRIPTS / "resumable.py", task]
-        environment = os.environ | variables
-        return subprocess.run(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE)
-
-    assert run(DIE="1", PYTHONHASHSEED="1").returncode == -signal.SIGKILL
-    assert run(PYTHONHASHSEED="2").stdout.decode() == f"{kept} True\n"
+    script = SCRIPTS / "resumable.py"
+    environment = os.environ | {"DIE": "1", "PYTHONHASHSEED": "1"}
+    killed = subprocess.run([sys.executable, script, task, tmp_path / "kept"], env=environment)
+    assert killed.returncode == -signal.SIGKILL
+    perform = runpy.run_path(str(script))[task]
+    found, resumed = perform(tmp_path / "kept")
+    assert found == kept and repr(resumed) == repr(perform(tmp_path / "fresh")[1])
 
 
 @needs_namespaces

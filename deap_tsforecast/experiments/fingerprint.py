@@ -8,7 +8,6 @@ import contextlib
 import copyreg
 import dis
 import hashlib
-import importlib
 import importlib.metadata
 import random
 import sys
@@ -57,16 +56,22 @@ def software() -> tuple[str, ...]:
 def _version(package: str) -> str:
     if package in sys.stdlib_module_names:
         return ""
-    try:
-        version = importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        version = str(getattr(sys.modules.get(package), "__version__", ""))
-    if package != _PACKAGE:
-        return version
-    # A checkout changes while its version number does not.
-    root = Path(__file__).parents[1]
-    files = sorted(file for layer in _LAYERS for file in (root / layer).glob("*.py"))
-    return version + hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+    installed = list(importlib.metadata.distributions(name=package))[:1] or [
+        importlib.metadata.distribution(name)
+        for name in sorted(importlib.metadata.packages_distributions().get(package, ()))
+    ]
+    # A checkout, or a package that is reinstalled, changes while its version number does not.
+    if package == _PACKAGE:
+        root = Path(__file__).parents[1]
+        files = sorted(file for layer in _LAYERS for file in (root / layer).glob("*.py"))
+        source = b"".join(map(Path.read_bytes, files))
+    elif installed:
+        lines = [line for own in installed for line in (own.read_text("RECORD") or "").split()]
+        source = "".join(sorted(s for s in lines if ".py,sha" in s and s[0] != ".")).encode()
+    else:
+        file = Path(getattr(sys.modules.get(package), "__file__", None) or "")
+        source = file.read_bytes() if file.is_file() else b""
+    return " ".join([*(own.version for own in installed), hashlib.sha256(source).hexdigest()])
 
 
 def _is_library(name: Any) -> bool:

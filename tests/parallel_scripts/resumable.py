@@ -40,6 +40,4 @@ def experiment(store):
 
 
 if __name__ == "__main__":
-    task = globals()[sys.argv[1]]
-    first, resumed = task("kept")
-    print(first, repr(resumed) == repr(task("fresh")[1]))
+    globals()[sys.argv[1]](sys.argv[2])
