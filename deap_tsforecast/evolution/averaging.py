@@ -20,8 +20,7 @@ from . import weightings
 from .scored import common_rows, holds_out, scored_model
 
 RULES = ("mean", "median", "confidence")
-WEIGHTINGS = ("equal", "inverse_error", "bic", "stacking", "median", "confidence")
-DEFAULT_WEIGHTING = "inverse_error"
+WEIGHTINGS = ("auto", "equal", "inverse_error", "bic", "stacking", "median", "confidence")
 MAX_MEMBERS = 100_000
 MAX_NESTING = 8
 _BATCH_CELLS = 4_000_000
@@ -73,17 +72,21 @@ class ModelAverage:
         cls,
         halloffame: Iterable[Any],
         toolbox: base.Toolbox,
-        weighting: str = DEFAULT_WEIGHTING,
+        weighting: str = "auto",
         rows: Rows | None = None,
     ) -> Self:
-        """Average a hall's members, weighed on the rows that scored them or on other `rows`."""
+        """Average a hall's members, weighed on the rows that scored them or on other `rows`.
+
+        `weighting` is one of `WEIGHTINGS`. "auto" is "confidence" for networks alone, and else
+        "stacking".
+        """
         return cls.from_halls([(halloffame, toolbox)], weighting, rows)
 
     @classmethod
     def from_halls(
         cls,
         halls: Iterable[tuple[Iterable[Any], base.Toolbox]],
-        weighting: str = DEFAULT_WEIGHTING,
+        weighting: str = "auto",
         rows: Rows | None = None,
     ) -> Self:
         """Average several `(halloffame, toolbox)` pairs, of either family, on one series.
@@ -110,7 +113,7 @@ class ModelAverage:
         cls,
         models: Iterable[Model],
         rows: Rows,
-        weighting: str = DEFAULT_WEIGHTING,
+        weighting: str = "auto",
         metric: Metric = "mse",
     ) -> Self:
         """Average any models, weighed by how they forecast `rows`."""
@@ -197,6 +200,9 @@ def _weigh(
 ) -> tuple[Floats, str, Floats | None]:
     """The weights, rule and variances of a weighting. A model that fails on a row gets none."""
     checks.one_of("weighting", weighting, WEIGHTINGS)
+    if weighting == "auto":
+        all_networks = all(hasattr(model, "variance") for model in models)
+        weighting = "confidence" if all_networks else "stacking"
     # NMSE gives the weights that MSE does, but is undefined on constant rows.
     error_of = error_function("mse" if metric == "nmse" else metric, rows)
     forecasts = np.array([model.predict(rows) for model in models], float)

@@ -20,7 +20,7 @@ class DiscoveryDriven:
     who was replaced.
     """
 
-    action: str = "mutate"
+    action: str = "restart"
     patience: int = 5
     rate: float = 0.0
     share: float = 0.5

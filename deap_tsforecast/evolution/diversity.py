@@ -1,7 +1,8 @@
 """A hall of fame whose members make different mistakes."""
 
 from collections.abc import Callable, Hashable
-from typing import Any
+from copy import deepcopy
+from typing import Any, Self
 
 import numpy as np
 from deap import base
@@ -37,6 +38,12 @@ class DiverseHallOfFame(LagHallOfFame):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_member_misses": {}}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        memo.setdefault(id(self.toolbox), self.toolbox)  # copies share it
+        twin = type(self).__new__(type(self))
+        twin.__dict__ = deepcopy(self.__getstate__(), memo)
+        return twin
 
     def remove(self, index: int) -> None:
         self._member_misses.pop(id(self.items[index]), None)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,25 @@ from .encoding import Structure
 from .individual import TreeOfTrees
 from .model import NetworkModel, Variable
 from .quantities import PERCENTILES, choose_quantities, thresholds
+
+
+def _weighted_loss(target: Floats, weights: Floats, power: int, forecasts: Floats) -> float:
+    misses = np.abs(forecasts - target)
+    error = float(np.add.reduce(misses * weights * misses if power == 2 else misses * weights))
+    return math.inf if math.isnan(error) else error
+
+
+def _error_function(metric: Metric, rows: Rows) -> Callable[[Floats], float]:
+    """`error_function`, less its checks on every call, which cost as much as a fit."""
+    target = rows.target
+    if metric == "nmse" and np.ptp(target) == 0:
+        metric = "mse"
+    checked = error_function(metric, rows)
+    if metric not in ("mape", "mae", "nmse", "mse"):
+        return checked
+    units = np.abs(target) if metric == "mape" else target.var() if metric == "nmse" else 1.0
+    weights = np.ones(len(rows)) / (len(rows) * units)
+    return partial(_weighted_loss, target, weights, 2 if metric in ("nmse", "mse") else 1)
 
 
 class NetworkScorer(Shipped):
@@ -43,10 +63,7 @@ class NetworkScorer(Shipped):
         if len(table) < 4:
             raise ValueError(f"a network needs at least 4 rows, and the table has {len(table)}")
         self.learning_rows, self.scored_rows = periods = table.split(split)
-        flat = metric == "nmse" and np.ptp(self.scored_rows.target) == 0
-        self.error_of: Callable[[Floats], float] = error_function(
-            "mse" if flat else metric, self.scored_rows
-        )
+        self.error_of = _error_function(metric, self.scored_rows)
         inputs, targets = choose_quantities(table, variables)
         self.names = tuple(quantity.feature.name for quantity in inputs if quantity.feature)
         self.quantities, self._forms = [*inputs, *targets], len(targets)

@@ -1,5 +1,6 @@
 """Random trees of trees, and crossover and mutation at both tiers."""
 
+import math
 import random
 from collections.abc import Callable, Mapping
 
@@ -23,18 +24,24 @@ def _grow(nodes: int) -> Inner:
     return share, _grow(lower), _grow(nodes - 1 - lower)
 
 
-def _random_input(encoding: Encoding) -> Gene:
-    cuts = 1 + _below(1 + _below(encoding.max_states - 1))
-    links = (_below(encoding.max_inputs),) if random.random() < 0.2 else ()
-    return Gene(_below(2 * len(encoding.names)), _grow(cuts), links)
+def _random_input(encoding: Encoding, among: int) -> Gene:
+    """One of `among` inputs. The more there are, the fewer states the rows can support."""
+    cuts = 1 + _below(math.ceil((encoding.max_states - 1) / among))
+    links = (_below(among),) if random.random() < 0.2 else ()
+    is_effect = random.random() < 0.25
+    return Gene(2 * _below(len(encoding.names)) + is_effect, _grow(cuts), links)
 
 
 def genNetwork(
     encoding: Encoding, container: Callable[..., TreeOfTrees] = TreeOfTrees
 ) -> TreeOfTrees:
-    """A random individual with one to three inputs."""
+    """A random individual with up to `max_inputs` inputs, mostly parents of the target.
+
+    Wide, coarse networks let a first population find lags that matter only together.
+    """
     target = Gene(_below(2), _grow(1 + _below(encoding.max_states - 1)))
-    inputs = [_random_input(encoding) for _ in range(1 + _below(min(3, encoding.max_inputs)))]
+    count = 1 + _below(encoding.max_inputs)
+    inputs = [_random_input(encoding, count) for _ in range(count)]
     return container(_below(len(PRIOR_STRENGTHS)), (target, *inputs), encoding)
 
 
@@ -108,7 +115,8 @@ def cxNetwork(
 
 
 def _add_input(individual: TreeOfTrees) -> None:
-    _set_inputs(individual, (*individual.genes[1:], _random_input(individual.encoding)))
+    genes = individual.genes
+    _set_inputs(individual, (*genes[1:], _random_input(individual.encoding, len(genes))))
 
 
 def _drop_input(individual: TreeOfTrees) -> None:
