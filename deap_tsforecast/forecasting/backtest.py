@@ -1,0 +1,154 @@
+"""Rolling-origin backtests, with simple methods beside the forecaster."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ..data import checks
+from ..data.arrays import Floats
+from ..data.metrics import naive_error
+from ..data.model import Model
+from .fitted import Fitted, Levels, checked_levels
+from .observed import Observed
+from .preparation import Preparation
+from .recursion import rollout
+from .skill import diebold_mariano
+from .views import View, candidate_inputs
+
+BASELINES = ("naive", "seasonal_naive", "linear_ar")
+Fit = Callable[[dict[Hashable, Observed]], Mapping[Hashable, Fitted]]
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    """`forecasts` has a row for each window and step: `cutoff`, `ds`, `step`, the actual `y`,
+    `forecast`, any interval ends, the baselines, and MASE's `scale`. A panel's has `unique_id`.
+    """
+
+    forecasts: pd.DataFrame
+    overlap: int
+
+    def scores(self) -> pd.DataFrame:
+        """MAE, RMSE and MASE by method, with the Diebold-Mariano p-value against `forecast`."""
+        known, table = self.forecasts.dropna(subset="y"), {}
+        for method in ("forecast", *BASELINES):
+            misses = (known[method] - known["y"]).abs()
+            table[method] = {
+                "mae": misses.mean(),
+                "rmse": math.sqrt((misses**2).mean()),
+                "mase": (misses / known["scale"].where(known["scale"] > 0)).mean(),
+                "p_value": math.nan if method == "forecast" else self.diebold_mariano(method)[1],
+            }
+        return pd.DataFrame(table).T
+
+    def diebold_mariano(self, against: str = "naive", power: float = 1) -> tuple[float, float]:
+        """The statistic (negative favours `forecast`) and p-value, on each window's mean loss.
+
+        In a panel the losses are scaled, and each series gives one.
+        """
+        checks.one_of("against", against, BASELINES)
+        known = self.forecasts.dropna(subset="y")
+        panel = "unique_id" in known
+        misses = known[["forecast", against]].sub(known["y"], axis=0).abs()
+        if panel:
+            misses = misses.div(known["scale"].where(known["scale"] > 0), axis=0)
+        losses = (misses**power).groupby(known["unique_id" if panel else "cutoff"]).mean().dropna()
+        return diebold_mariano(*losses.to_numpy().T, 1 if panel else self.overlap)
+
+    def coverage(self) -> pd.Series:
+        """The share of actual values inside each interval, by its level."""
+        known = self.forecasts.dropna(subset="y")
+        levels = [name.removeprefix("lo-") for name in known if name.startswith("lo-")]
+        shares = {
+            float(own): known["y"].between(known[f"lo-{own}"], known[f"hi-{own}"]).mean()
+            for own in levels
+        }
+        return pd.Series(shares, name="coverage", dtype=float)
+
+    def __str__(self) -> str:
+        scores = self.scores()
+        lines = [scores.to_string(float_format="{:.4g}".format, na_rep="")]
+        lines += [
+            f"The {own:g}% interval covers {share:.0%}." for own, share in self.coverage().items()
+        ]
+        measure = "mase" if "unique_id" in self.forecasts else "mae"
+        better = [
+            own for own in BASELINES if scores.at[own, measure] <= scores.at["forecast", measure]
+        ]
+        if better:
+            lines.append(f"The forecaster does not beat: {', '.join(better)}.")
+        return "\n".join(lines)
+
+
+def _linear(train: Observed) -> Model | None:
+    try:
+        preparation = Preparation.learn(train.history(), "none", "none", 1)
+        view = View(train, preparation, candidate_inputs(train, None))
+        return view.prepared(view.linear.model, bounded=False)
+    except ValueError:  # too few rows
+        return None
+
+
+def _baselines(known: Observed, linear: Model | None, h: int) -> dict[str, Floats]:
+    values, period = known.filled, min(known.period, len(known.values))
+    origin = np.array([len(values) - 1])
+    return {
+        "naive": np.full(h, values[-1]),
+        "seasonal_naive": np.resize(values[-period:], h),
+        "linear_ar": rollout(linear, known.history(h), origin, h, known.known_ahead)[0]
+        if linear
+        else np.full(h, np.nan),
+        "scale": np.full(h, naive_error(known.values, period if len(values) > period else 1)),
+    }
+
+
+def first_cutoff(observed: Observed, h: int, windows: int, step: int | None) -> int:
+    """How many values the first window trains on."""
+    stride = checks.whole("h", h) if step is None else checks.whole("step", step)
+    needed = checks.whole("h", h) + (checks.whole("windows", windows) - 1) * stride
+    if observed.length - needed < 2:
+        raise ValueError(
+            f"{windows} windows of {h} steps need {needed + 2} values, not {observed.length}"
+        )
+    return observed.length - needed
+
+
+def run_backtest(
+    fit: Fit,
+    series: Mapping[Hashable, Observed],
+    h: int,
+    windows: int,
+    step: int | None,
+    refit: bool,
+    level: Levels,
+) -> Backtest:
+    """Forecast `windows` stretches of `h` steps, `step` apart, that end with each series."""
+    firsts = {key: first_cutoff(own, h, windows, step) for key, own in series.items()}
+    levels, step, parts = checked_levels(level), step or h, []
+    for window in range(windows):
+        known = {key: own.until(firsts[key] + window * step) for key, own in series.items()}
+        if refit or not window:
+            fitted = fit(known)
+            linear = {key: _linear(known[key]) for key in fitted}
+            times = {key: series[key].times(0, series[key].length) for key in fitted}
+        for key, own in fitted.items():
+            stop = len(known[key].values)
+            current = own.following(replace(known[key], fill=own.observed.fill))
+            columns = {
+                "unique_id": [key] * h,
+                "cutoff": times[key][[stop - 1] * h],
+                "ds": times[key][stop : stop + h],
+                "step": np.arange(1, h + 1),
+                "y": series[key].values[stop : stop + h],
+            }
+            parts.append(
+                pd.DataFrame(
+                    columns
+                    | current.forecast(h, levels, strict=False)
+                    | _baselines(current.observed, linear[key], h)
+                )
+            )
+    return Backtest(pd.concat(parts, ignore_index=True), math.ceil(h / step))

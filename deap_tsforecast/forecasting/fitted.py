@@ -1,0 +1,187 @@
+"""One series with its chosen members: everything that forecasting it needs."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data import checks
+from ..data.arrays import Floats
+from ..data.features import DriverLag
+from ..data.rows import History, Rows
+from ..evolution.averaging import ModelAverage
+from .candidates import smoothing_model
+from .intervals import Spread
+from .observed import Observed, as_series
+from .recursion import rollout
+from .settings import MAX_HORIZON
+from .skill import Skill
+
+MAX_PATH_CELLS = 50_000_000
+Levels = float | Iterable[float] | None
+
+
+class FallbackWarning(UserWarning):
+    """A forecast or a fit was not made in the usual way."""
+
+
+def checked_levels(level: Levels) -> list[float]:
+    """Interval levels in percent."""
+    levels = [] if level is None else [level] if isinstance(level, Real) else list(level)  # type: ignore[arg-type]
+    return list(
+        dict.fromkeys(checks.number("level (in percent)", own, 1, 99.9999) for own in levels)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """`names` says what kind of member each of `model`'s is; `notes` says what fitting fell back on."""
+
+    observed: Observed
+    model: ModelAverage
+    names: Sequence[str]
+    spread: Spread
+    skill: Skill | None
+    notes: Sequence[str]
+    floor: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.floor is None:  # a series that has never been negative is not forecast to be
+            object.__setattr__(
+                self, "floor", 0.0 if np.nanmin(self.observed.values) >= 0 else -np.inf
+            )
+
+    def following(self, observed: Observed) -> "Fitted":
+        """The same members, at the end of other data."""
+        return replace(
+            self, observed=observed, floor=self.floor if np.nanmin(observed.values) >= 0 else None
+        )
+
+    def updated(self, y: Any, exog: Any) -> "Fitted":
+        """With new observations. Bare values follow the last one; a Series goes by its index."""
+        observed, series = self.observed, as_series(y)
+        end = len(observed.values)
+        if not isinstance(y, pd.Series | pd.DataFrame):
+            series = series.set_axis(observed.times(end, end + len(series)))
+        if observed.drivers and exog is None:
+            new = observed.timeline.steps(series.index).max() - observed.first + 1
+            self._require_drivers(observed, observed.drivers, end, new)
+        index = y.index if isinstance(y, pd.Series) else series.index
+        return self.following(observed.merged(series, exog if observed.drivers else None, index))
+
+    def _require_drivers(
+        self, observed: Observed, names: Iterable[str], start: int, stop: int
+    ) -> None:
+        read = {own.driver for own in self.model.inputs if isinstance(own, DriverLag)}
+        for name in read.intersection(names):
+            known = np.isfinite(np.append(observed.drivers[name][start:stop], np.nan))
+            if known.argmin() < stop - start:
+                at = start + int(known.argmin())
+                raise ValueError(
+                    f"driver {name!r} is needed at {observed.times(at, at + 1)[0]}; give it in exog"
+                )
+
+    def _ahead(self, h: int, exog: Any, strict: bool = True) -> tuple[History, int]:
+        """The history with room for `h` steps, and how many missing values come before them."""
+        observed, end = self.observed, len(self.observed.values)
+        checks.whole("h", h, 1, MAX_HORIZON)
+        if exog is not None:
+            if not observed.known_ahead:
+                raise ValueError("future drivers were given, but none was declared known_ahead")
+            observed = observed.merged(None, exog, observed.times(end, end + h))
+        self._require_drivers(observed, observed.known_ahead if strict else (), end, end + h)
+        return observed.history(h), end - observed.length
+
+    def _point(self, history: History, steps: int) -> Floats:
+        """The weighted mean of the members' own rollouts, less any that has run away."""
+        observed, model = self.observed, self.model
+        origin = np.array([observed.length - 1])
+        paths = np.vstack(
+            [rollout(m, history, origin, steps, observed.known_ahead) for m in model.models]
+        )
+        sound = np.isfinite(paths).all(axis=1)
+        if len(paths) > 1 and sound.any():
+            # Members may disagree by many times the series' range, growing with the step.
+            middle = np.sort(paths[sound], axis=0)[np.newaxis, (sound.sum() - 1) // 2]
+            room = (np.ptp(observed.filled) + np.abs(middle - observed.filled[origin])) * 10
+            close = (np.abs(paths - middle) <= room).all(axis=1)
+            sound = close if close.any() else sound
+        if not sound.all():
+            lost = ", ".join(sorted({self.names[at] for at in np.flatnonzero(~sound)}))
+            instead = "it was left out" if sound.any() else "smoothing was used instead"
+            warnings.warn(
+                f"a member ({lost}) ran away or lacked history; {instead}", FallbackWarning, 4
+            )
+        if not sound.any():
+            return rollout(smoothing_model(observed.period), history, origin, steps)[0]
+        return np.average(paths[sound], axis=0, weights=model.weights[sound])
+
+    def forecast(
+        self, h: int, level: Levels = None, exog: Any = None, strict: bool = True
+    ) -> dict[str, Floats]:
+        """The columns of a forecast: the point, then each level's two ends.
+
+        Unless `strict`, a missing future value of a driver is carried forward like a past one.
+        """
+        levels, (history, skipped) = checked_levels(level), self._ahead(h, exog, strict)
+        point = np.maximum(self._point(history, skipped + h), self.floor)
+        columns = {"forecast": point}
+        for own in levels:
+            columns[f"lo-{own:g}"] = np.clip(
+                self.spread.bound(point, -own / 100), self.floor, point
+            )
+            columns[f"hi-{own:g}"] = np.maximum(self.spread.bound(point, own / 100), point)
+        return {name: column[skipped:] for name, column in columns.items()}
+
+    def future_times(self, h: int) -> pd.Index:
+        """The times of the next `h` steps."""
+        return self.observed.times(len(self.observed.values), len(self.observed.values) + h)
+
+    def paths(self, h: int, count: int, exog: Any, seed: int) -> Floats:
+        """Simulated futures, one a row. The recursion orders them; the intervals space them."""
+        (history, skipped), observed = self._ahead(h, exog), self.observed
+        checks.whole("the number of paths", count, 1, MAX_PATH_CELLS // (skipped + h + 1000))
+        generator, point = np.random.default_rng(seed), self._point(history, skipped + h)
+        draws = generator.uniform(-1, 1, (count, len(point)))
+        shocks = (
+            self.spread.bound(np.full((draws.size, 1), point[0]), draws.reshape(-1, 1)) - point[0]
+        )
+        origins = np.full(count, observed.length - 1)
+        simulated = rollout(
+            self.model,
+            history,
+            origins,
+            len(point),
+            observed.known_ahead,
+            shocks.reshape(draws.shape),
+        )
+        ranks = simulated.argsort(axis=0).argsort(axis=0)
+        coverages = 2 * (ranks + generator.random((count, 1))) / count - 1
+        return np.maximum(self.spread.bound(point, coverages), self.floor)[:, skipped:]
+
+    def rows(self, y: Any, exog: Any) -> tuple[Rows, pd.Index]:
+        """A one-step row for each time of `y`, and those times."""
+        series = as_series(y)
+        if not isinstance(y, pd.Series | pd.DataFrame):
+            series = series.set_axis(self.observed.timeline.times(0, len(series)))
+        given = y if isinstance(y, pd.Series) else series
+        observed = self.observed.reading(series, exog, given)
+        for name in self.observed.drivers.keys() - observed.drivers.keys():
+            raise ValueError(f"the model was fitted with the driver {name!r}; give it in exog")
+        positions = observed.timeline.steps(series.index) - observed.first
+        # One blank step in front is the origin of the times that have no history at all.
+        history = observed.history()
+        drivers = {name: np.append(np.nan, column) for name, column in history.drivers.items()}
+        padded = History(np.append(np.nan, history.values), drivers, clocks=history.clocks - 1)
+        return Rows(padded, np.maximum(positions, 0)), series.index
+
+    def one_step(self, rows: Rows) -> Floats:
+        """One-step forecasts; NaN until every member has the history that it needs."""
+        forecasts = np.zeros(len(rows))
+        for model, weight in zip(self.model.models, self.model.weights, strict=True):
+            forecasts += weight * model.predict(rows)
+        return np.where(np.isnan(rows.last), np.nan, np.maximum(forecasts, self.floor))

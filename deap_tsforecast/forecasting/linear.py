@@ -1,0 +1,129 @@
+"""Sparse linear autoregression, and the tests that decide how to prepare a series."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.arrays import Floats
+from ..data.features import Feature
+from ..data.table import LagTable
+from ..formula.expression import CALLS, Tokens
+from ..formula.model import FormulaModel
+
+EXACT = 1e-24  # a share of the sum of squares that rounding explains
+_MOST_TERMS = 24
+
+
+class LinearFit(NamedTuple):
+    """A linear formula, its inputs in the order they were chosen, and what it leaves over."""
+
+    model: FormulaModel
+    features: list[Feature]
+    residuals: Floats
+    exact: bool
+
+
+def linear_formula(features: Sequence[Feature | None], weights: Sequence[float]) -> FormulaModel:
+    """A weighted sum; None stands for the constant 1."""
+    tokens: Tokens = (0.0,)
+    for feature, weight in zip(features, weights, strict=True):
+        term = (float(weight),) if feature is None else (CALLS["mul"], float(weight), feature)
+        tokens = (CALLS["add"], *tokens, *term)
+    return FormulaModel(tokens).simplified()
+
+
+def _forward(lines: Floats, target: Floats, cost: float, most: int) -> list[int]:
+    """Lines in the order that least squares wants them, up to the best penalised fit.
+
+    Sums are `einsum`'s, because BLAS's can depend on its number of threads.
+    """
+    lines, rest = lines.copy(), target.copy()
+    sizes, floor = np.einsum("ij,ij->i", lines, lines), EXACT * (rest**2).sum() + 1e-300
+    chosen: list[int] = []
+    scores = [len(rest) * math.log((rest**2).sum() + floor)]
+    while len(chosen) < most and len(chosen) - np.argmin(scores) < 3:
+        left = np.einsum("ij,ij->i", lines, lines)
+        usable = left > 1e-24 * sizes
+        if not usable.any():
+            break
+        gains = np.einsum("ij,j->i", lines, rest) ** 2 / np.where(usable, left, np.inf)
+        best = int(np.argmax(gains >= gains.max() * (1 - 1e-9)))  # ties go to the earlier lag
+        unit = lines[best] / math.sqrt(left[best])
+        rest -= unit * (unit * rest).sum()
+        lines -= np.einsum("ij,j->i", lines, unit)[:, None] * unit
+        chosen.append(best)
+        scores.append(len(rest) * math.log((rest**2).sum() + floor) + cost * len(chosen))
+    return chosen[: np.argmin(scores)]
+
+
+def fit_linear(table: LagTable, intercept: bool = True) -> LinearFit:
+    """Choose inputs stepwise by the extended BIC. Without `intercept`, it too needs evidence."""
+    features: list[Feature | None] = [*table.features, None]
+    lines, target = np.vstack([table.matrix(table.features), np.ones(len(table))]), table.target
+    rows, constant = len(table), len(features) - 1
+    cost = math.log(rows) + math.log(len(features))
+    most = min(_MOST_TERMS, max(rows // 4, min(2, rows - 3)))
+    if intercept:
+        centred = lines[:-1] - lines[:-1].mean(axis=1, keepdims=True)
+        centred[np.ptp(lines[:-1], axis=1) == 0] = 0
+        chosen = [*_forward(centred, target - target.mean(), cost, most), constant]
+    else:
+        chosen = _forward(lines, target, cost, most)
+    weights = np.linalg.lstsq(lines[chosen].T, target, rcond=1e-15)[0]
+    residuals = target - weights @ lines[chosen]
+    exact = bool((residuals**2).sum() <= 100 * EXACT * (target**2).sum())
+    # Twelve digits hide the last bits, so that a change of units gives the same formula.
+    weights = np.round(weights, 9 if exact and rows > 5 else 12)
+    picked = [features[at] for at in chosen]
+    return LinearFit(linear_formula(picked, weights), [f for f in picked if f], residuals, exact)
+
+
+def curved_inputs(table: LagTable, residuals: Floats, most: int = 4) -> list[Feature]:
+    """Inputs whose square or cube explains some of what a linear fit left over."""
+    lines = table.matrix(table.features)
+    lines -= lines.mean(axis=1, keepdims=True)
+    with np.errstate(all="ignore"):
+        evidence = sum(
+            len(table)
+            * ((power * residuals).mean(axis=1) / power.std(axis=1) / residuals.std()) ** 2
+            for power in (lines**2, lines**3)
+        )
+    evidence = np.nan_to_num(evidence)
+    return [table.features[at] for at in np.argsort(-evidence)[:most] if evidence[at] > 12]
+
+
+def _dickey_fuller(values: Floats, trend: bool) -> tuple[float, float]:
+    """The augmented Dickey-Fuller statistic, and the t statistic of the last regressor."""
+    changes = np.diff(values)
+    order = min(int(len(values) ** (1 / 3)), 8, len(values) // 8)
+    count = len(changes) - order
+    lagged = [changes[order - k : order - k + count] for k in range(1, order + 1)]
+    steady = [np.ones(count), np.linspace(-1, 1, count)][: 1 + trend]
+    design = np.column_stack([values[order:-1] - values.mean(), *lagged, *steady])
+    inverse = np.linalg.pinv(design.T @ design)
+    weights = inverse @ (design.T @ changes[order:])
+    noise = np.square(changes[order:] - design @ weights).sum() / max(1, count - len(weights))
+    statistics = weights / np.sqrt(noise * np.abs(np.diag(inverse)) + 1e-300)
+    return statistics[0], statistics[-1]
+
+
+def trend_of(values: Floats) -> str:
+    """ "linear" or "none" where a unit root is rejected at about 2%, and else "difference"."""
+    values = values / (values.std() or 1)
+    root, slope = _dickey_fuller(values, trend=True)
+    if root < -3.8 and abs(slope) > 3.5:
+        return "linear"
+    return "none" if _dickey_fuller(values, trend=False)[0] < -3.2 else "difference"
+
+
+def has_season(values: Floats, period: int) -> bool:
+    """Whether the changes differ by season far more than chance allows."""
+    if period < 2 or len(values) <= 3 * period:
+        return False
+    changes = np.diff(values) - np.diff(values).mean()
+    seasons = np.arange(len(changes)) % period
+    between = (np.bincount(seasons, changes) ** 2 / np.bincount(seasons)).sum()
+    within = max((changes**2).sum() - between, 0) / (len(changes) - period)
+    return bool(between / (period - 1) > within * (1 + 5 * math.sqrt(2 / (period - 1))))

@@ -1,0 +1,224 @@
+"""Forecasting many series at once."""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from ..data import checks
+from ..parallel.tasks import Failure
+from . import report
+from .backtest import Backtest, first_cutoff, run_backtest
+from .choosing import fit_alone
+from .estimator import Estimator
+from .evolving import Searcher
+from .fitted import FallbackWarning, Fitted, Levels, checked_levels
+from .observed import Observed
+from .panel_frame import drivers_of, observed_y, read_panel, split_frame
+from .pooling import Shared, fit_shared
+from .settings import MAX_HORIZON
+
+MODES = ("combined", "pooled", "per-series")
+
+
+def _report(failures: Mapping[Hashable, str], remaining: int) -> None:
+    if not failures:
+        return
+    shown = "; ".join(f"{key!r}: {why}" for key, why in list(failures.items())[:3])
+    if not remaining:
+        raise ValueError(f"no series can be used ({shown})")
+    warnings.warn(f"{len(failures)} series left out ({shown})", FallbackWarning, 3)
+
+
+class PanelForecaster(Estimator):
+    """Forecasts every series of a long frame: `unique_id`, `ds`, `y`, and any drivers.
+
+    `mode` is "pooled" for one search across the series, "per-series" for a search each, or
+    "combined" to weigh the two by validation. `Settings` lists the other keywords.
+    `failures_` says why any series was left out.
+    """
+
+    def __init__(
+        self, season_length: int | None = None, mode: str = "combined", **settings: Any
+    ) -> None:
+        super().__init__(season_length, **settings)
+        checks.one_of("mode", mode, MODES)
+        self.mode = mode
+        self.failures_: dict[Hashable, str] = {}
+
+    def _extras(self) -> dict[str, Any]:
+        return {"mode": self.mode, "failures": list(self.failures_.items())}
+
+    def _restore(self, extras: dict[str, Any]) -> None:
+        checks.one_of("mode", extras["mode"], MODES)
+        self.mode, self.failures_ = extras["mode"], dict(extras["failures"])
+
+    def _fit_each(
+        self, series: Mapping[Hashable, Observed], shared: Mapping[int, Shared], searcher: Searcher
+    ) -> tuple[dict[Hashable, Fitted], dict[Hashable, str]]:
+        """Give each series its members, with a search of its own where that has weight."""
+        alone = [
+            k
+            for k, own in series.items()
+            if own.period not in shared or shared[own.period].own_share
+        ]
+        task = partial(fit_alone, self.settings, searcher.deadline)
+        outcomes = searcher.pool.completed(task, [series[key] for key in alone])
+        quiet = not (self.settings.progress and alone)
+        own = {
+            alone[at]: outcome
+            for at, outcome in tqdm(outcomes, "series", len(alone), disable=quiet)
+        }
+        fitted, failures = {}, {}
+        for key, observed in series.items():
+            outcome = own.get(key)
+            if isinstance(outcome, Failure):
+                failures[key] = str(outcome.error)
+            elif observed.period in shared:
+                fitted[key] = shared[observed.period].fitted(observed, outcome)
+            elif outcome is not None:
+                fitted[key] = outcome
+        return fitted, failures
+
+    def _fit(
+        self, series: Mapping[Hashable, Observed]
+    ) -> tuple[dict[Hashable, Fitted], dict[Hashable, str], dict[int, Shared]]:
+        groups = defaultdict(list)
+        for observed in series.values() if self.mode != "per-series" else ():
+            groups[observed.period].append(observed)
+        with self._searcher() as searcher:
+            shared = {
+                p: fit_shared(group, searcher, self.mode == "combined")
+                for p, group in groups.items()
+            }
+            return *self._fit_each(series, shared, searcher), shared
+
+    def fit(self, frame: pd.DataFrame) -> Self:
+        """Fit to a long frame. A series that cannot be used is reported, and stops no others."""
+        series, unread = read_panel(dict(split_frame(frame)), self.settings)
+        fitted, failed, shared = self._fit(series)
+        _report(unread | failed, len(fitted))
+        self._series, self._shared, self.failures_ = fitted, shared, unread | failed
+        return self
+
+    def _new_series(
+        self, parts: Mapping[Hashable, pd.DataFrame]
+    ) -> tuple[dict[Hashable, Fitted], dict[Hashable, str]]:
+        usual = next(iter(self.series_.values())).observed
+        for rows in parts.values():
+            if missing := usual.drivers.keys() - set(map(str, rows.columns)):
+                raise ValueError(f"the frame lacks the drivers {sorted(missing)}")
+        series, unread = read_panel(parts, self.settings, usual.timeline)
+        with self._searcher() as searcher:
+            fitted, failed = self._fit_each(series, self._shared, searcher)
+        return fitted, unread | failed
+
+    def predict(
+        self,
+        h: int,
+        level: Levels = None,
+        exog: pd.DataFrame | None = None,
+        frame: pd.DataFrame | None = None,
+    ) -> pd.DataFrame:
+        """`unique_id`, `ds`, `forecast` and any interval ends, for the next `h` steps of each series.
+
+        `exog` is a long frame of the drivers that are `known_ahead`. With `frame`, its series are
+        forecast instead of the fitted ones, by the pooled model as it stands.
+        """
+        checks.whole("h", h, 1, MAX_HORIZON)
+        levels = checked_levels(level)
+        fitted, failures = (
+            (self.series_, {}) if frame is None else self._new_series(dict(split_frame(frame)))
+        )
+        future = {} if exog is None else dict(split_frame(exog, ("unique_id", "ds")))
+        forecasts = {}
+        for key, own in fitted.items():
+            try:
+                forecasts[key] = own.forecast(h, levels, future.get(key))
+            except ValueError as error:
+                failures[key] = str(error)
+        _report(failures, len(forecasts))
+        first, *times = (fitted[key].future_times(h) for key in forecasts)
+        columns = {
+            name: np.concatenate([own[name] for own in forecasts.values()])
+            for name in next(iter(forecasts.values()))
+        }
+        return pd.DataFrame(
+            {"unique_id": pd.Index(list(forecasts)).repeat(h), "ds": first.append(times), **columns}
+        )
+
+    def update(self, frame: pd.DataFrame) -> Self:
+        """Add observations, and new series, without evolving the pooled model again."""
+        parts = dict(split_frame(frame))
+        fitted, failures = self._new_series(
+            {k: rows for k, rows in parts.items() if k not in self.series_}
+        )
+        for key in [key for key in parts if key in self._series]:
+            try:
+                fitted[key] = self._series[key].updated(
+                    observed_y(parts[key]), drivers_of(parts[key])
+                )
+            except ValueError as error:
+                failures[key] = str(error)
+        _report(failures, len(fitted))
+        self._series = self._series | fitted
+        self.failures_ = {
+            key: why for key, why in self.failures_.items() if key not in fitted
+        } | failures
+        return self
+
+    def backtest(
+        self,
+        frame: pd.DataFrame,
+        h: int = 1,
+        windows: int = 1,
+        step: int | None = None,
+        refit: bool = False,
+        level: Levels = None,
+    ) -> Backtest:
+        """As `Forecaster.backtest`, with the windows counted back from each series' own end."""
+        series, failures = read_panel(dict(split_frame(frame)), self.settings)
+        for key in list(series):
+            try:
+                first_cutoff(series[key], h, windows, step)
+            except ValueError as error:
+                failures[key] = str(error)
+                del series[key]
+        _report(failures, len(series))
+
+        def fit(known: dict[Hashable, Observed]) -> dict[Hashable, Fitted]:
+            fitted, failed, _ = self._fit(known)
+            _report(failed, len(fitted))
+            return fitted
+
+        return run_backtest(fit, series, h, windows, step, refit, level)
+
+    def summary(self, unique_id: Hashable = None) -> str:
+        """The shared formulas, their skill and any fallback; or the members of one series."""
+        if unique_id is not None:
+            if unique_id not in self.series_:
+                raise ValueError(f"there is no fitted series {unique_id!r}")
+            return report.summary(self._series[unique_id])
+        lines = [f"{len(self.series_):,} series, mode {self.mode!r}."]
+        for period, shared in self._shared.items():
+            lines += [
+                f"Shared members for season length {period}:",
+                report.members_text(shared.model, shared.names),
+            ]
+            if self.mode == "combined":
+                lines.append(f"Each series' own search has weight {shared.own_share:g}.")
+            if errors := shared.errors:
+                listed = ", ".join(f"{name} {error:.3f}" for name, error in errors.items())
+                lines.append(f"Held-out mean scaled error: {listed}.")
+                if errors[shared.names[-1]] >= errors["naive"]:
+                    lines.append("The shared model does not beat the naive forecast.")
+            lines += shared.notes
+        notes = Counter(note for own in self._series.values() for note in own.notes)
+        lines += [f"{count:,} series: {note}" for note, count in notes.most_common()]
+        lines += [f"Left out {key!r}: {why}" for key, why in self.failures_.items()]
+        return "\n".join(lines)

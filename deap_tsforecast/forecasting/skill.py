@@ -1,0 +1,72 @@
+"""How forecasts compare with the naive one, and whether the difference is more than luck."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.arrays import Floats, Ints
+from .observed import Observed
+
+
+def diebold_mariano(losses: Floats, other_losses: Floats, overlap: int = 1) -> tuple[float, float]:
+    """The statistic and two-sided p-value; a negative statistic favours `losses`.
+
+    `overlap` is how many successive losses share a shock. The correction is Harvey, Leybourne &
+    Newbold's (1997). Both are NaN when there are too few losses, or no difference between them.
+    """
+    from scipy.special import stdtr
+
+    gaps = np.asarray(losses, float) - np.asarray(other_losses, float)
+    count = len(gaps)
+    if count <= overlap or not np.ptp(gaps):
+        return math.nan, math.nan
+    gaps = gaps / np.abs(gaps).max()
+    centred = gaps - gaps.mean()
+    covariances = np.array([centred[k:] @ centred[: count - k] / count for k in range(overlap)])
+    variance = covariances[0] + 2 * covariances[1:].sum()
+    if variance <= 0:  # Bartlett's weights keep it positive
+        variance = covariances[0] + 2 * covariances[1:] @ (1 - np.arange(1, overlap) / overlap)
+    correction = (count + 1 - 2 * overlap + overlap * (overlap - 1) / count) / count
+    statistic = float(gaps.mean() * math.sqrt(correction * count / variance))
+    return statistic, float(2 * stdtr(count - 1, -abs(statistic)))
+
+
+@dataclass(frozen=True)
+class Skill:
+    """Mean absolute errors on held-out origins, as shares of the naive forecast's."""
+
+    origins: int
+    steps: int
+    one_step: float
+    all_steps: float
+    p_value: float
+
+    @classmethod
+    def of(cls, observed: Observed, origins: Ints, forecasts: Floats) -> "Skill":
+        """From forecasts with one row an origin."""
+        actual = observed.actual(origins, forecasts.shape[1])
+        own, naive = np.abs(forecasts - actual), np.abs(observed.filled[origins, None] - actual)
+        seen = np.isfinite(own)
+        first = seen[:, 0]
+        with np.errstate(all="ignore"):
+            ratios = [
+                own[first, 0].sum() / naive[first, 0].sum(),
+                own[seen].sum() / naive[seen].sum(),
+            ]
+        p_value = diebold_mariano(own[first, 0], naive[first, 0])[1]
+        return cls(int(first.sum()), int(seen.any(axis=0).sum()), *map(float, ratios), p_value)
+
+    def __str__(self) -> str:
+        if not self.origins or math.isnan(self.one_step):
+            return "Skill: the series is too short or too flat to show that this beats naive."
+        measured = (
+            f"Skill on {self.origins} held-out origins: mean absolute error is {self.one_step:.3g} "
+            f"of naive's one step ahead, and {self.all_steps:.3g} over {self.steps} steps."
+        )
+        if self.one_step >= 1:
+            scope = " one step ahead" if self.all_steps < 1 else ""
+            return f"{measured}\nThis does not beat the naive forecast{scope}."
+        if not self.p_value < 0.05:
+            return f"{measured}\nThis does not beat the naive forecast by more than chance could."
+        return f"{measured}\nThis beats the naive forecast one step ahead (p = {self.p_value:.2g})."
