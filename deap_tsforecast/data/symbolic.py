@@ -1,5 +1,6 @@
 """SymPy and LaTeX spellings that models share. SymPy is slow to import, so it loads on use."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -20,7 +21,7 @@ def exact(value: float) -> Any:
     """A SymPy number that prints with every digit of `value`."""
     import sympy
 
-    return sympy.Float(repr(float(value)), 17)
+    return sympy.Float(repr(float(value)), 17) if math.isfinite(value) else sympy.sympify(value)
 
 
 def _latex_text(text: str) -> str:
@@ -31,6 +32,7 @@ def _latex_text(text: str) -> str:
 def to_latex(expression: Any, features: Iterable[Feature], digits: int = 4) -> str:
     """LaTeX for an expression in `features`, with numbers to `digits` significant figures."""
     import sympy
+    from sympy.printing.latex import LatexPrinter
 
     names = {}
     for feature in features:
@@ -39,8 +41,9 @@ def to_latex(expression: Any, features: Iterable[Feature], digits: int = 4) -> s
             names[symbol(feature)] = f"{base}_{{t{-feature.lag or ''}}}"
         else:
             names[symbol(feature)] = _latex_text(feature.label)
-    with sympy.evaluate(False):
-        rounded = expression.xreplace(
-            {number: sympy.Float(number, digits) for number in expression.atoms(sympy.Float)}
-        )
-    return sympy.latex(rounded, symbol_names=names)
+
+    class Printer(LatexPrinter):
+        def _print_Float(self, number: Any) -> str:
+            return super()._print_Float(sympy.Float(number, digits))
+
+    return Printer({"symbol_names": names}).doprint(expression)

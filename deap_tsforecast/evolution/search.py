@@ -48,6 +48,8 @@ class Search:
             checks.number(name, getattr(self, name), 0, 1)
         checks.whole("ngen", self.ngen, 0)
         checks.whole("elite", self.elite, 0, len(self.population) - 1)
+        if not isinstance(self.inheritance, DataInheritance | None):
+            raise TypeError(f"inheritance must be a DataInheritance, not {self.inheritance!r}")
         if self.inheritance and not hasattr(getattr(self.toolbox, "scorer", None), "stratum_sizes"):
             raise ValueError("data inheritance needs a toolbox from formula_toolbox")
 

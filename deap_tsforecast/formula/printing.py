@@ -49,32 +49,19 @@ def to_text(tokens: Tokens, digits: int | None = None) -> str:
 
 def to_sympy(tokens: Tokens) -> Any:
     """A SymPy expression. A user's primitive becomes an undefined function of its name."""
-    import sympy as sp
+    import sympy
 
-    rules: dict[str, Any] = {
-        "div": lambda a, b: sp.Piecewise(
-            (1, sp.Eq(b, 0, evaluate=False)), (a / b, True), evaluate=False
-        ),
-        "aq": lambda a, b: a / sp.sqrt(1 + b**2),
-        "tanh": lambda a: sp.tanh(a, evaluate=False),
-        "exp": lambda a: sp.exp(sp.Min(a, 50, evaluate=False), evaluate=False),
-        "log": lambda a: sp.log(1 + sp.Abs(a, evaluate=False), evaluate=False),
-        "sqrt": lambda a: sp.sqrt(sp.Abs(a, evaluate=False)),
-        "sin": lambda a: sp.sin(a, evaluate=False),
-        "min": lambda a, b: sp.Min(a, b, evaluate=False),
-        "max": lambda a, b: sp.Max(a, b, evaluate=False),
-        "threshold": lambda a, b, c, d: c * _above(a, b) + d * (1 - _above(a, b)),
-    }
-
-    def _above(a: Any, b: Any) -> Any:
-        return sp.Heaviside(a - b, 0, evaluate=False)
+    from .sympy_forms import FORMS
 
     def leaf(token: Any) -> Any:
         return symbol(token) if isinstance(token, Feature) else exact(token)
 
     def combine(call: Call, *operands: Any) -> Any:
         if call.function is not None:
-            return sp.Function(call.name)(*operands)
-        return rules.get(call.name, call)(*operands)
+            return sympy.Function(call.name)(*operands)
+        if all(operand.is_Number for operand in operands):
+            with np.errstate(all="ignore"):
+                return exact(call(*map(float, operands)))
+        return FORMS[call.name](*operands)
 
     return fold(tokens, leaf, combine)

@@ -35,6 +35,8 @@ def _tokens(total: _Sum) -> Tokens:
     for term, weight in sorted(total.items(), key=lambda item: (not item[0], len(item[0]))):
         size = abs(weight) if tokens else weight
         part = (size,) if not term else term if size == 1 else (CALLS["mul"], size, *term)
+        if term[:2] == (CALLS["aq"], 1.0):
+            part = (CALLS["aq"], size, *term[2:])
         tokens = (CALLS["sub" if weight < 0 else "add"], *tokens, *part) if tokens else part
     return tokens or (0.0,)
 
@@ -61,9 +63,9 @@ def _combine(call: Call, *operands: _Sum) -> _Sum:
         (left, a), (right, b) = _factored(operands[0]), _factored(operands[1])
         first, second = sorted((a, b), key=lambda term: (len(term), str(term)))
         return {(call, *first, *second): left * right}
-    elif name == "aq" and numbers[0] is None:
+    elif name == "aq":
         weight, term = _factored(operands[0])
-        return {(call, *term, *_tokens(operands[1])): weight}
+        return {(call, *(term or (1.0,)), *_tokens(operands[1])): weight}
     elif name in ("min", "max", "div") and operands[0] == operands[1]:
         return {(): 1.0} if name == "div" else operands[0]
     elif name == "threshold" and numbers[0] is not None and numbers[1] is not None:
