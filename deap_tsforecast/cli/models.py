@@ -1,0 +1,123 @@
+"""Either kind of forecaster, behind the same few calls."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+import click
+import pandas as pd
+
+from ..forecasting.estimator import Estimator
+from ..forecasting.fitted import Fitted
+from ..forecasting.forecaster import Forecaster
+from ..forecasting.panel import PanelForecaster
+from ..parallel import WorkerDiedError
+from .dataset import Dataset
+
+AnyForecaster = Forecaster | PanelForecaster
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Report a lost worker like any other failure."""
+    try:
+        yield
+    except WorkerDiedError as error:
+        raise click.ClickException(str(error)) from None
+
+
+def unfitted(
+    path: Path, reading: dict[str, Any], settings: dict[str, Any], progress: bool
+) -> tuple[AnyForecaster, Dataset]:
+    """The kind of forecaster that a file needs, and its data."""
+    settings = settings | {"progress": progress}
+    drivers = dict.fromkeys([*settings.pop("drivers"), *settings["known_ahead"]])
+    data = Dataset.read(path, reading, list(drivers))
+    if "mode" in settings and not data.is_panel:
+        raise click.UsageError("--mode is for several series; name their id column with --series")
+    return (PanelForecaster if data.is_panel else Forecaster)(**settings), data
+
+
+def load(path: Path) -> AnyForecaster:
+    """A saved model of either kind."""
+    return cast(AnyForecaster, Estimator.load(path))
+
+
+def history(fitted: Fitted) -> pd.Series:
+    """A fitted series' values by time."""
+    observed = fitted.observed
+    return pd.Series(observed.values, observed.times(0, len(observed.values)))
+
+
+def one_series(model: AnyForecaster, unique_id: str | None) -> Fitted:
+    """The series that `--id` names, or the only one."""
+    by_name = {str(key): own for key, own in model.series_.items() if key is not None}
+    if unique_id is None and len(model.series_) == 1:
+        return next(iter(model.series_.values()))
+    if not by_name:
+        raise click.UsageError("--id is for a model of several series")
+    if unique_id not in by_name:
+        listed = ", ".join(map(repr, list(by_name)[:10])) + ", ..." * (len(by_name) > 10)
+        raise click.UsageError(f"set --id to one of the model's series: {listed}")
+    return by_name[unique_id]
+
+
+def _aligned(model: AnyForecaster, data: Dataset) -> Dataset:
+    """With the model's kinds of id and time, which a fit from Python may have chosen."""
+    frame = data.frame.copy()
+    if isinstance(model, PanelForecaster):
+        if not data.is_panel:
+            raise ValueError("the model has several series; name their id column with --series")
+        keys = {str(key): key for key in model.series_}
+        frame["unique_id"] = [keys.get(name, name) for name in frame["unique_id"]]
+    elif data.is_panel and frame.pop("unique_id").nunique() > 1:
+        raise ValueError("the model is of one series, but the file has several")
+    times = next(iter(model.series_.values())).future_times(1)
+    if isinstance(times, pd.PeriodIndex) and frame["ds"].dtype.kind == "M":
+        frame["ds"] = frame["ds"].dt.to_period(times.freq)
+    return replace(data, frame=frame)
+
+
+def _require_same_start(model: AnyForecaster, data: Dataset) -> None:
+    """Numbered rows start at 0, so a file of only new values would overwrite the oldest ones."""
+    for key, rows in data.frame.groupby("unique_id") if data.is_panel else [(None, data.frame)]:
+        if key in model.series_:
+            old, new = history(model.series_[key]).dropna(), rows.set_index("ds")["y"]
+            if not old.equals(new.reindex(old.index)):
+                raise ValueError(
+                    "the file has no time column, so it must start with all the values that the "
+                    "model already has"
+                )
+
+
+def update(model: AnyForecaster, path: Path, reading: dict[str, Any]) -> Dataset:
+    """Give a model a file of newer data, with the drivers that it was fitted on."""
+    drivers = list(next(iter(model.series_.values())).observed.drivers)
+    data = _aligned(model, Dataset.read(path, reading, drivers))
+    if "ds" not in data.names:
+        _require_same_start(model, data)
+    model.update(**data.arguments())
+    return data
+
+
+def future_drivers(model: AnyForecaster, path: Path, reading: dict[str, Any]) -> pd.DataFrame:
+    """A file of known-ahead drivers, as `exog`."""
+    if not model.settings.known_ahead:
+        raise click.UsageError("--future is for a model that was fitted with --known-ahead")
+    # The reader wants a target, so the first driver stands in for it.
+    first, *others = model.settings.known_ahead
+    data = _aligned(model, Dataset.read(path, reading | {"column": first}, others))
+    if "ds" not in data.names:
+        raise ValueError(f"{path.name} needs a time column; name it with --time")
+    frame = data.frame.rename(columns={"y": first})
+    return frame if data.is_panel else frame.set_index("ds")
+
+
+def predict(
+    model: AnyForecaster, horizon: int, levels: list[float], exog: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """The forecasts, with their times in the column `ds`."""
+    forecasts = model.predict(horizon, levels, exog)
+    return forecasts if "ds" in forecasts else forecasts.rename_axis("ds").reset_index()

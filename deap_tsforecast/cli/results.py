@@ -1,0 +1,116 @@
+"""Results as CSV, text and pictures."""
+
+import csv
+import math
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+from .. import plots
+from ..forecasting import report
+from ..forecasting.backtest import Backtest
+from ..forecasting.fitted import Fitted
+from ..network.model import NetworkModel
+from ..plots.members import members
+from ..plots.text import PLAIN, printable
+from . import console
+from .dataset import Dataset
+from .models import AnyForecaster, history
+
+MAX_CHARTS = 12
+_DPI = 130
+
+
+def _cell(value: Any) -> str:
+    """Text that no spreadsheet will run as a formula."""
+    text = printable(value)
+    return "'" + text if re.match(r"\s*(?![+-]\d+(\.\d+)?$)[=+\-@]", text) else text
+
+
+def _write_csv(frame: pd.DataFrame, names: dict[str, str], path: Path | None) -> None:
+    if "unique_id" in frame:
+        frame = frame.assign(unique_id=frame["unique_id"].map(_cell))
+    header = [names.get(own, own) if own != "y" else own for own in frame]
+    header = [*map(_cell, header if len(set(header)) == len(header) else frame)]
+    # Some spreadsheets split at semicolons, so what follows one could start a cell.
+    texts = [*header, *(frame["unique_id"].unique() if "unique_id" in frame else ())]
+    quoting = csv.QUOTE_NONNUMERIC if any(";" in text for text in texts) else csv.QUOTE_MINIMAL
+    data = frame.to_csv(index=False, header=header, lineterminator="\n", quoting=quoting).encode()
+    if path:
+        path.write_bytes(data)
+    else:
+        click.echo(data, nl=False)
+
+
+def _draw_each(
+    frame: pd.DataFrame, draw: Callable[[Any, pd.DataFrame, Any], Any], label: str, path: Path
+) -> None:
+    """One chart for each series of `frame`: `draw(id, rows, axes)`."""
+    from matplotlib.figure import Figure  # pyplot would look for a display
+
+    parts: Sequence[tuple[Any, pd.DataFrame]] = [(None, frame)]
+    if "unique_id" in frame:
+        ids = frame["unique_id"].unique()
+        if len(ids) > MAX_CHARTS:
+            console.report("note", f"the plot shows the first {MAX_CHARTS} of {len(ids):,} series")
+        parts = [(key, frame[frame["unique_id"] == key]) for key in ids[:MAX_CHARTS]]
+    columns = min(2, len(parts))
+    lines = math.ceil(len(parts) / columns)
+    figure = Figure((4 + 4 * columns, 1.5 + 2.5 * lines), layout="constrained")
+    for at, (key, rows) in enumerate(parts):
+        ax = draw(key, rows, figure.add_subplot(lines, columns, at + 1))
+        ax.set_ylabel(printable(label, 50), **PLAIN)
+        if key is not None:
+            ax.set_title(printable(key, 50), **PLAIN)
+        if at:
+            ax.get_legend().remove()
+    figure.savefig(path, dpi=_DPI)
+
+
+def write_forecast(
+    model: AnyForecaster,
+    forecasts: pd.DataFrame,
+    names: dict[str, str],
+    output: Path | None,
+    plot: Path | None,
+) -> None:
+    """Write any fan charts, then the CSV, whose reader may leave early."""
+
+    def draw(key: Any, rows: pd.DataFrame, ax: Any) -> Any:
+        return plots.fan_chart(rows, history(model.series_[key]), ax=ax)
+
+    if plot:
+        _draw_each(forecasts, draw, names.get("y", ""), plot)
+    _write_csv(forecasts, names, output)
+
+
+def write_backtest(result: Backtest, data: Dataset, output: Path | None, plot: Path | None) -> None:
+    """Write any charts, then the CSV."""
+
+    def draw(key: Any, rows: pd.DataFrame, ax: Any) -> Any:
+        return plots.backtest(result, data.frame, unique_id=key, ax=ax)
+
+    if plot:
+        _draw_each(result.forecasts, draw, data.names["y"], plot)
+    _write_csv(result.forecasts, data.names, output)
+
+
+def spelled(fitted: Fitted, form: str) -> str:
+    """A series' summary, or its whole one-step model as text, LaTeX or SymPy."""
+    if form == "summary":
+        return report.summary(fitted)
+    return str(getattr(report.exported(fitted), f"to_{form}")())
+
+
+def draw_model(fitted: Fitted, path: Path) -> None:
+    """Draw the heaviest network, or else the heaviest formula."""
+    import matplotlib
+
+    matplotlib.use("agg")  # the diagrams size their own figures through pyplot
+    has_network = any(isinstance(own.model, NetworkModel) for own in members(fitted.model))
+    ax: Any = (plots.network_graph if has_network else plots.formula_tree)(fitted.model)
+    ax.figure.savefig(path, dpi=_DPI)
