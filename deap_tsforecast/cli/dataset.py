@@ -30,7 +30,8 @@ class Dataset:
             "y": frame.attrs["column"],
         }
         frame.columns = [*frame.columns[: frame.shape[1] - len(drivers)], *drivers]
-        return cls(frame, {role: name for role, name in names.items() if name})
+        # A column without a header is called by its position, which would make a poor header.
+        return cls(frame, {k: k if name.isdigit() else name for k, name in names.items() if name})
 
     @property
     def is_panel(self) -> bool:
@@ -43,7 +44,7 @@ class Dataset:
 
     @property
     def _is_future(self) -> pd.Series:
-        """The rows after each series' last value. An empty series keeps its rows, to be reported."""
+        """The rows after each series' last value. An empty series stays, to be reported."""
         by_series = self.frame["y"].groupby(self._ids)
         return by_series.bfill().isna() & by_series.ffill().notna()
 
