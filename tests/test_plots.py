@@ -112,11 +112,12 @@ def test_lag_importance():
     assert [bar.get_width() for bar in ax.patches] == pytest.approx([0.75, 0.25])
 
 
-def test_formula_tree_joins_sums_but_not_differences():
-    add, sub = CALLS["add"], CALLS["sub"]
-    model = tsf.FormulaModel((add, add, 1.0, 2.0, sub, sub, tsf.Lag(1), 3.0, 4.0))
-    minus = "\N{MINUS SIGN}"
-    assert labels(tsf.plots.formula_tree(model)) == ["+", "1", "2", minus, minus, "y[t-1]", "3", "4"]
+def test_formula_tree_joins_sums_and_keeps_signs():
+    add, sub, mul = CALLS["add"], CALLS["sub"], CALLS["mul"]
+    # 1 + (y[t-1] - y[t-2]) - 3*y[t-3] - 4
+    tokens = (sub, sub, add, 1.0, sub, tsf.Lag(1), tsf.Lag(2), mul, 3.0, tsf.Lag(3), 4.0)
+    expected = "+ 1 \N{MINUS SIGN} y[t-1] y[t-2] \N{MULTIPLICATION SIGN} -3 y[t-3] -4"
+    assert labels(tsf.plots.formula_tree(tsf.FormulaModel(tokens))) == expected.split()
 
 
 def test_formula_tree_boxes_do_not_overlap():

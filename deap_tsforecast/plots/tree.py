@@ -49,6 +49,15 @@ def _tokens(tree: gp.PrimitiveTree) -> list[Any]:
     return [Call(node.name, node.arity) if node.arity else node.value for node in tree]
 
 
+def _negated(node: _Node) -> _Node | None:
+    """Minus a positive constant, or a product that starts with one, so that a sum stays flat."""
+    if node.fill == style.PALE_GREY and node.label[:1].isdigit():
+        return _Node("-" + node.label, node.fill)
+    if node.label == _SIGNS["mul"] and node.children and (first := _negated(node.children[0])):
+        return _Node(node.label, node.fill, [first, *node.children[1:]])
+    return None
+
+
 def _build(tokens: Any, member: Member[Any], digits: int) -> _Node:
     def leaf(token: Any) -> _Node:
         if isinstance(token, Feature | str):
@@ -58,9 +67,12 @@ def _build(tokens: Any, member: Member[Any], digits: int) -> _Node:
         return _Node(text, style.PALE_GREY)
 
     def combine(call: Call, *operands: _Node) -> _Node:
-        label, children = _SIGNS.get(call.built_in) or printable(call.name, 28), []
+        kind = call.built_in
+        if kind == "sub" and (negative := _negated(operands[1])):
+            kind, operands = "add", (operands[0], negative)
+        label, children = _SIGNS.get(kind) or printable(call.name, 28), []
         for operand in operands:  # a chain of sums or of products is one node
-            chained = call.built_in in ("add", "mul") and operand.label == label
+            chained = kind in ("add", "mul") and operand.label == label
             children += operand.children if chained and operand.children else [operand]
         return _Node(label, style.PALE_ORANGE, children)
 
