@@ -55,8 +55,10 @@ class Backtest:
         misses = known[["forecast", against]].sub(known["y"], axis=0).abs()
         if panel:
             misses = misses.div(known["scale"].where(known["scale"] > 0), axis=0)
-        losses = (misses**power).groupby(known["unique_id" if panel else "cutoff"]).mean().dropna()
-        return diebold_mariano(*losses.to_numpy().T, 1 if panel else self.overlap)
+        groups = known["unique_id" if panel else "cutoff"]
+        losses = (misses ** checks.number("power", power)).groupby(groups, sort=False).mean()
+        own, other = losses.to_numpy().T
+        return diebold_mariano(own, other, 1 if panel else self.overlap)
 
     def coverage(self) -> pd.Series:
         """The share of actual values inside each interval, by its level."""
@@ -84,6 +86,7 @@ class Backtest:
 
 
 def _linear(train: Observed) -> Model | None:
+    train = train.without(train.late_drivers())
     try:
         preparation = Preparation.learn(train.history(), "none", "none", 1)
         view = View(train, preparation, candidate_inputs(train, None))
@@ -100,7 +103,7 @@ def _baselines(known: Observed, linear: Model | None, h: int) -> dict[str, Float
         "seasonal_naive": np.resize(values[-period:], h),
         "linear_ar": rollout(linear, known.history(h), origin, h, known.known_ahead)[0]
         if linear
-        else np.full(h, np.nan),
+        else np.full(h, values[-1]),  # so that every method is scored on the same rows
         "scale": np.full(h, naive_error(known.values, period if len(values) > period else 1)),
     }
 

@@ -34,6 +34,7 @@ class Estimator:
     def __repr__(self) -> str:
         usual = vars(Settings())
         changed = [f"{k}={v!r}" for k, v in vars(self.settings).items() if v != usual[k]]
+        changed += [f"mode={self.mode!r}"] if hasattr(self, "mode") else []
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __getstate__(self) -> bytes:
@@ -101,6 +102,6 @@ class Estimator:
             loaded._restore(content["extras"])
         except ValueError as error:
             raise ValueError(f"cannot read {str(path)!r}: {error}") from None
-        except (KeyError, IndexError, TypeError, AttributeError) as error:
+        except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
             raise ValueError(f"cannot read {str(path)!r}: it is damaged ({error!r})") from None
         return loaded

@@ -1,9 +1,10 @@
 """One series with its chosen members: everything that forecasting it needs."""
 
+import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,17 @@ from ..data import checks
 from ..data.arrays import Floats
 from ..data.features import DriverLag
 from ..data.rows import History, Rows
+from ..data.timeline import time_index
 from ..evolution.averaging import ModelAverage
 from .candidates import smoothing_model
 from .intervals import Spread
-from .observed import Observed, as_series
+from .observed import Observed, as_series, is_indexed
 from .recursion import rollout
 from .settings import MAX_HORIZON
 from .skill import Skill
 
 MAX_PATH_CELLS = 50_000_000
+_USUAL_GAPS = 0.25
 Levels = float | Iterable[float] | None
 
 
@@ -29,9 +32,26 @@ class FallbackWarning(UserWarning):
     """A forecast or a fit was not made in the usual way."""
 
 
+def warn_of_gaps(series: Mapping[Hashable, Observed]) -> None:
+    """Say when much of a series is missing, which may mean that its step was misread."""
+    sparse = [key for key, own in series.items() if np.isnan(own.values).mean() > _USUAL_GAPS]
+    if sparse:
+        own = series[sparse[0]]
+        which = "y" if sparse[0] is None else f"series {sparse[0]!r}"
+        others = f" (and {len(sparse) - 1:,} more)" if len(sparse) > 1 else ""
+        warnings.warn(
+            f"{which}{others} has no value at {np.isnan(own.values).mean():.0%} of the times "
+            f"{', '.join(own.times(0, 3).astype(str))}, ...; they are filled from earlier values",
+            FallbackWarning,
+            3,
+        )
+
+
 def checked_levels(level: Levels) -> list[float]:
     """Interval levels in percent."""
-    levels = [] if level is None else [level] if isinstance(level, Real) else list(level)  # type: ignore[arg-type]
+    several = isinstance(level, Iterable) and not isinstance(level, str)
+    given: Any = level
+    levels = given if several else [] if level is None else [level]
     return list(
         dict.fromkeys(checks.number("level (in percent)", own, 1, 99.9999) for own in levels)
     )
@@ -39,7 +59,7 @@ def checked_levels(level: Levels) -> list[float]:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """`names` says what kind of member each of `model`'s is; `notes` says what fitting fell back on."""
+    """`names` gives the kind of each member of `model`; `notes`, what fitting fell back on."""
 
     observed: Observed
     model: ModelAverage
@@ -47,10 +67,10 @@ class Fitted:
     spread: Spread
     skill: Skill | None
     notes: Sequence[str]
-    floor: float | None = None
+    floor: float = math.nan
 
     def __post_init__(self) -> None:
-        if self.floor is None:  # a series that has never been negative is not forecast to be
+        if math.isnan(self.floor):  # a series that has never been negative is not forecast to be
             object.__setattr__(
                 self, "floor", 0.0 if np.nanmin(self.observed.values) >= 0 else -np.inf
             )
@@ -58,26 +78,36 @@ class Fitted:
     def following(self, observed: Observed) -> "Fitted":
         """The same members, at the end of other data."""
         return replace(
-            self, observed=observed, floor=self.floor if np.nanmin(observed.values) >= 0 else None
+            self,
+            observed=observed,
+            floor=self.floor if np.nanmin(observed.values) >= 0 else -np.inf,
         )
 
     def updated(self, y: Any, exog: Any) -> "Fitted":
         """With new observations. Bare values follow the last one; a Series goes by its index."""
-        observed, series = self.observed, as_series(y)
-        end = len(observed.values)
-        if not isinstance(y, pd.Series | pd.DataFrame):
+        observed, end = self.observed, len(self.observed.values)
+        series = as_series([y] if np.isscalar(y) else y)
+        if not is_indexed(y):
             series = series.set_axis(observed.times(end, end + len(series)))
-        if observed.drivers and exog is None:
-            new = observed.timeline.steps(series.index).max() - observed.first + 1
-            self._require_drivers(observed, observed.drivers, end, new)
-        index = y.index if isinstance(y, pd.Series) else series.index
-        return self.following(observed.merged(series, exog if observed.drivers else None, index))
+        index = y.index if is_indexed(y) else series.index
+        if exog is not None and not observed.drivers:
+            raise ValueError("drivers were given, but the model was fitted with none")
+        merged = observed.merged(series, exog, index)
+        unnumbered = isinstance(index, pd.RangeIndex) and index[0] == 0 and len(index) < end
+        if unnumbered and not np.array_equal(merged.values, observed.values, equal_nan=True):
+            raise ValueError(
+                "y is indexed from 0, so it would overwrite the start of the series; "
+                "give it its times, or pass y.to_numpy() to append it"
+            )
+        absent = [name for name, own in merged.drivers.items() if own is observed.drivers[name]]
+        self._require_drivers(merged, absent, end, len(merged.values))
+        return self.following(merged)
 
     def _require_drivers(
         self, observed: Observed, names: Iterable[str], start: int, stop: int
     ) -> None:
         read = {own.driver for own in self.model.inputs if isinstance(own, DriverLag)}
-        for name in read.intersection(names):
+        for name in sorted(read.intersection(names)):
             known = np.isfinite(np.append(observed.drivers[name][start:stop], np.nan))
             if known.argmin() < stop - start:
                 at = start + int(known.argmin())
@@ -92,7 +122,9 @@ class Fitted:
         if exog is not None:
             if not observed.known_ahead:
                 raise ValueError("future drivers were given, but none was declared known_ahead")
-            observed = observed.merged(None, exog, observed.times(end, end + h))
+            observed = observed.merged(
+                None, exog, observed.times(end, end + h), observed.known_ahead
+            )
         self._require_drivers(observed, observed.known_ahead if strict else (), end, end + h)
         return observed.history(h), end - observed.length
 
@@ -104,14 +136,14 @@ class Fitted:
             [rollout(m, history, origin, steps, observed.known_ahead) for m in model.models]
         )
         sound = np.isfinite(paths).all(axis=1)
-        if len(paths) > 1 and sound.any():
+        if len(paths) > 1 and sound.any() and np.ptp(observed.filled):
             # Members may disagree by many times the series' range, growing with the step.
             middle = np.sort(paths[sound], axis=0)[np.newaxis, (sound.sum() - 1) // 2]
             room = (np.ptp(observed.filled) + np.abs(middle - observed.filled[origin])) * 10
             close = (np.abs(paths - middle) <= room).all(axis=1)
             sound = close if close.any() else sound
         if not sound.all():
-            lost = ", ".join(sorted({self.names[at] for at in np.flatnonzero(~sound)}))
+            lost = ", ".join(sorted(set(compress(self.names, np.logical_not(sound).tolist()))))
             instead = "it was left out" if sound.any() else "smoothing was used instead"
             warnings.warn(
                 f"a member ({lost}) ran away or lacked history; {instead}", FallbackWarning, 4
@@ -145,7 +177,8 @@ class Fitted:
         """Simulated futures, one a row. The recursion orders them; the intervals space them."""
         (history, skipped), observed = self._ahead(h, exog), self.observed
         checks.whole("the number of paths", count, 1, MAX_PATH_CELLS // (skipped + h + 1000))
-        generator, point = np.random.default_rng(seed), self._point(history, skipped + h)
+        generator = np.random.default_rng(seed)
+        point = np.maximum(self._point(history, skipped + h), self.floor)
         draws = generator.uniform(-1, 1, (count, len(point)))
         shocks = (
             self.spread.bound(np.full((draws.size, 1), point[0]), draws.reshape(-1, 1)) - point[0]
@@ -164,24 +197,27 @@ class Fitted:
         return np.maximum(self.spread.bound(point, coverages), self.floor)[:, skipped:]
 
     def rows(self, y: Any, exog: Any) -> tuple[Rows, pd.Index]:
-        """A one-step row for each time of `y`, and those times."""
+        """A one-step row for each value of `y`, in its own order, and its index."""
         series = as_series(y)
-        if not isinstance(y, pd.Series | pd.DataFrame):
-            series = series.set_axis(self.observed.timeline.times(0, len(series)))
-        given = y if isinstance(y, pd.Series) else series
-        observed = self.observed.reading(series, exog, given)
-        for name in self.observed.drivers.keys() - observed.drivers.keys():
-            raise ValueError(f"the model was fitted with the driver {name!r}; give it in exog")
+        if not is_indexed(y):
+            y = series = series.set_axis(self.observed.timeline.times(0, len(series)))
+        observed = self.observed.reading(series, exog if self.observed.drivers else None, y)
+        for name, column in observed.drivers.items():
+            if not column.size:
+                raise ValueError(f"the model was fitted with the driver {name!r}; give it in exog")
         positions = observed.timeline.steps(series.index) - observed.first
+        positions = positions[series.index.get_indexer(time_index(y.index))]
         # One blank step in front is the origin of the times that have no history at all.
         history = observed.history()
         drivers = {name: np.append(np.nan, column) for name, column in history.drivers.items()}
         padded = History(np.append(np.nan, history.values), drivers, clocks=history.clocks - 1)
-        return Rows(padded, np.maximum(positions, 0)), series.index
+        return Rows(padded, np.maximum(positions, 0)), y.index
 
     def one_step(self, rows: Rows) -> Floats:
         """One-step forecasts; NaN until every member has the history that it needs."""
         forecasts = np.zeros(len(rows))
         for model, weight in zip(self.model.models, self.model.weights, strict=True):
             forecasts += weight * model.predict(rows)
-        return np.where(np.isnan(rows.last), np.nan, np.maximum(forecasts, self.floor))
+        never_negative = np.fmin.accumulate(rows.history.values)[rows.origins] >= 0
+        forecasts = np.where(never_negative, np.maximum(forecasts, self.floor), forecasts)
+        return np.where(np.isnan(rows.last), np.nan, forecasts)

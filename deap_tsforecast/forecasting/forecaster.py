@@ -13,7 +13,7 @@ from . import report
 from .backtest import Backtest, run_backtest
 from .choosing import fit_series
 from .estimator import Estimator
-from .fitted import Fitted, Levels
+from .fitted import Fitted, Levels, warn_of_gaps
 from .observed import Observed
 
 
@@ -42,9 +42,14 @@ class Forecaster(Estimator):
             observed.values, observed.times(0, len(observed.values)), name="y", copy=True
         )
 
+    def _restore(self, extras: dict[str, Any]) -> None:
+        if list(self._series) != [None]:
+            raise ValueError("it does not hold exactly one series")
+
     def fit(self, y: Any, exog: Any = None) -> Self:
         """Fit to a Series, array or list. `exog` has a column for each driver."""
         observed = Observed.of(y, exog, self.settings)
+        warn_of_gaps({None: observed})
         with self._searcher() as searcher:
             self._series = {None: fit_series(observed, searcher)}
         self.logbooks_ = tuple(searcher.logbooks)
@@ -92,9 +97,9 @@ class Forecaster(Estimator):
             with self._searcher() as searcher:
                 return {None: fit_series(known[None], searcher)}
 
-        result = run_backtest(
-            fit, {None: Observed.of(y, exog, self.settings)}, h, windows, step, refit, level
-        )
+        series: dict[Hashable, Observed] = {None: Observed.of(y, exog, self.settings)}
+        warn_of_gaps(series)
+        result = run_backtest(fit, series, h, windows, step, refit, level)
         return replace(result, forecasts=result.forecasts.drop(columns="unique_id"))
 
     def summary(self) -> str:
@@ -121,8 +126,12 @@ class Forecaster(Estimator):
         """The whole one-step model in LaTeX."""
         return report.exported(self._fitted).to_latex(digits)
 
-    def inputs(self, y: Any, exog: Any = None) -> pd.DataFrame:
-        """The value of each symbol of `to_sympy` at each time of `y`."""
+    def inputs(self, y: Any, exog: Any = None, labels: bool = False) -> pd.DataFrame:
+        """The value of each symbol of `to_sympy` at each time of `y`.
+
+        With `labels`, the columns are spelled as in `to_text`.
+        """
         rows, index = self._fitted.rows(y, exog)
         features = sorted(report.exported(self._fitted).inputs, key=lambda feature: feature.name)
-        return pd.DataFrame({feature.name: rows.column(feature) for feature in features}, index)
+        columns = {own.label if labels else own.name: rows.column(own) for own in features}
+        return pd.DataFrame(columns, index)

@@ -11,10 +11,23 @@ import pandas as pd
 from ..data import checks
 from ..data.arrays import Floats, Ints
 from ..data.rows import History
-from ..data.timeline import Timeline, time_index
-from .settings import MAX_SEASON, Settings
+from ..data.timeline import SPARSEST, Timeline, time_index
+from .settings import MAX_HORIZON, MAX_SEASON, Settings
 
-_LARGEST = 1e150  # so that squares stay finite
+_SMALLEST, _LARGEST = 1e-100, 1e100  # so that squares, and their sums, keep their precision
+
+
+def _numbers(name: str, data: Any) -> Floats:
+    values = checks.numeric_series(name, data)
+    if (np.abs(values) > _LARGEST).any():
+        raise ValueError(f"{name} has values beyond {_LARGEST:g}; rescale it")
+    return values
+
+
+def is_indexed(data: Any) -> bool:
+    """Whether data carries its own times."""
+    parts = data.values() if isinstance(data, Mapping) else [data]
+    return any(isinstance(part, pd.Series | pd.DataFrame) for part in parts)
 
 
 def _sorted(name: str, data: Any) -> Any:
@@ -28,18 +41,24 @@ def as_series(y: Any) -> pd.Series:
     """Any one-dimensional data as floats in time order."""
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
-    values = checks.numeric_series("y", y)
+    values = _numbers("y", y)
     if not values.size:
         raise ValueError("y is empty")
-    if (np.abs(values) > _LARGEST).any():
-        raise ValueError(f"y has values beyond {_LARGEST:g}; rescale it")
     return _sorted("y", pd.Series(values, y.index if isinstance(y, pd.Series) else None))
 
 
-def _driver_frame(exog: Any, index: pd.Index) -> pd.DataFrame:
-    """Drivers by time: their own index if they are pandas, or else `index`."""
-    frame = pd.DataFrame(exog)
-    if not isinstance(exog, pd.Series | pd.DataFrame):
+def _driver_frame(exog: Any, index: pd.Index, expected: Sequence[str]) -> pd.DataFrame:
+    """Drivers by time: their own index if they are pandas, or else `index`.
+
+    Columns with no names are the `expected` ones, if there are as many.
+    """
+    try:
+        frame = pd.DataFrame(exog)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"exog must be a table with a column for each driver: {error}") from None
+    if frame.columns.tolist() == list(range(len(expected))):
+        frame = frame.set_axis(list(expected), axis=1)
+    if not is_indexed(exog):
         if len(frame) != len(index):
             raise ValueError(f"exog has {len(frame)} rows, but {len(index)} are needed")
         frame = frame.set_axis(index)
@@ -92,9 +111,10 @@ class Observed:
                 settings.season_length,
                 long_period if period == settings.season_length else 1,
             )
-        blank = cls(
-            timeline, np.empty(0), {}, settings.known_ahead, min(period, MAX_SEASON), long_period
-        )
+        if 0 < series.abs().max() < _SMALLEST:
+            raise ValueError(f"y's values are all below {_SMALLEST:g}; rescale it")
+        period = period if period <= MAX_SEASON else 1
+        blank = cls(timeline, np.empty(0), {}, settings.known_ahead, period, long_period)
         observed = blank.reading(series, exog, y)
         for name in settings.known_ahead:
             if name not in observed.drivers:
@@ -107,26 +127,43 @@ class Observed:
         if start is None:
             raise ValueError("y has no values: all of them are missing")
         first = int(self.timeline.steps(series.index)[series.index.get_loc(start)])
-        blank = replace(self, values=np.empty(0), drivers={}, first=first)
-        return blank.merged(
-            series, exog, given.index if isinstance(given, pd.Series) else series.index
-        )
+        drivers = {name: np.empty(0) for name in self.drivers}
+        blank = replace(self, values=np.empty(0), drivers=drivers, first=first)
+        return blank.merged(series, exog, given.index if is_indexed(given) else series.index)
 
-    def merged(self, series: pd.Series | None, exog: Any, exog_index: pd.Index) -> "Observed":
-        """With more values and drivers. Bare arrays of drivers are at the times `exog_index`."""
+    def merged(
+        self,
+        series: pd.Series | None,
+        exog: Any,
+        exog_index: pd.Index,
+        names: Sequence[str] | None = None,
+    ) -> "Observed":
+        """With more values, and more of the drivers `names`. A new series takes every driver.
+
+        Bare arrays of drivers are at the times `exog_index`.
+        """
         values, drivers = self.values, dict(self.drivers)
         if series is not None:
-            values = _placed(
-                values, self.timeline.steps(series.index) - self.first, series.to_numpy()
-            )
-        if exog is not None and len(frame := _driver_frame(exog, exog_index)):
-            steps = self.timeline.steps(frame.index) - self.first
-            for name in frame:
-                if not drivers or name in drivers or not self.drivers:
-                    column = checks.numeric_series(f"exog column {name!r}", frame[name])
-                    drivers[name] = _placed(drivers.get(name, np.empty(0)), steps, column)
-                    if np.isnan(drivers[name][: len(values)]).all():
-                        raise ValueError(f"exog column {name!r} has no value at any of y's times")
+            steps = self.timeline.steps(series.index) - self.first
+            if steps[-1] < 0:
+                raise ValueError(f"y ends at {series.index[-1]}, before the series starts")
+            if steps[-1] > SPARSEST * (len(values) + len(series)) + 1000:
+                raise ValueError(f"the time {series.index[-1]} is too far beyond the others")
+            values = _placed(values, steps, series.to_numpy())
+        names = list(drivers) if names is None else names
+        if exog is not None and len(frame := _driver_frame(exog, exog_index, names)):
+            if names and frame.columns.intersection(names).empty:
+                raise ValueError(f"exog has none of the drivers {list(names)}: {list(frame)}")
+            try:
+                steps = self.timeline.steps(frame.index) - self.first
+            except ValueError as error:
+                raise ValueError(f"in exog, {error}") from None
+            near = steps < len(values) + MAX_HORIZON
+            for name in [name for name in frame if name in names or not names]:
+                column = _numbers(f"exog column {name!r}", frame[name])[near]
+                drivers[name] = _placed(drivers.get(name, np.empty(0)), steps[near], column)
+                if np.isnan(drivers[name][: len(values)]).all():
+                    raise ValueError(f"exog column {name!r} has no value at any of y's times")
         return replace(self, values=values, drivers=drivers)
 
     def until(self, stop: int) -> "Observed":
@@ -139,13 +176,22 @@ class Observed:
                 sign * values[reach - lag : len(values) - lag] for lag, sign in rule.items()
             )
             miss = np.abs(values[reach:] - guess)
-            misses.append(np.nanmean(miss) if np.isfinite(miss).any() else np.inf)
+            misses.append(float(np.nanmean(miss)) if np.isfinite(miss).any() else np.inf)
         return replace(self, values=values, drivers=drivers, fill=int(np.argmin(misses or [0])))
 
     @cached_property
     def length(self) -> int:
         """The number of steps up to the last known value."""
         return len(self.values) - int(np.argmax(~np.isnan(self.values[::-1])))
+
+    def late_drivers(self) -> list[str]:
+        """The drivers with no value in the series' first half. They would leave too few cases."""
+        half = self.length // 2 + 1
+        return [name for name, column in self.drivers.items() if np.isnan(column[:half]).all()]
+
+    def without(self, names: Sequence[str]) -> "Observed":
+        """The series without some of its drivers."""
+        return replace(self, drivers={n: x for n, x in self.drivers.items() if n not in names})
 
     @cached_property
     def filled(self) -> Floats:
@@ -186,17 +232,22 @@ class Observed:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Observed":
         """Rebuild from `to_dict`."""
-        values, period = checks.numeric_series("values", data["values"]), data["period"]
-        if np.isnan(values[0]):
-            raise ValueError("the series starts with a missing value")
+        values, period = _numbers("the series", data["values"]), data["period"]
+        if not values.size or np.isnan(values[0]):
+            raise ValueError("the series does not start with a value")
         checks.whole("period", period, 1, MAX_SEASON)
-        return cls(
+        observed = cls(
             Timeline(**data["timeline"]),
             values,
-            {name: checks.numeric_series(name, x) for name, x in data["drivers"].items()},
+            {name: _numbers(name, x) for name, x in data["drivers"].items()},
             tuple(data["known_ahead"]),
             period,
             checks.number("long_period", data["long_period"]),
             checks.whole("first", data["first"], 0, 10**8),
             checks.whole("fill", data["fill"], 0, len(_fill_rules(period)) - 1),
         )
+        for name in observed.known_ahead:
+            checks.one_of("a driver that is known ahead", name, observed.drivers)
+        if observed.times(len(values) - 1, len(values)).hasnans:
+            raise ValueError("the series has no first time")
+        return observed

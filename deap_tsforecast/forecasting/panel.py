@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -17,10 +18,11 @@ from .backtest import Backtest, first_cutoff, run_backtest
 from .choosing import fit_alone
 from .estimator import Estimator
 from .evolving import Searcher
-from .fitted import FallbackWarning, Fitted, Levels, checked_levels
+from .fitted import FallbackWarning, Fitted, Levels, checked_levels, warn_of_gaps
 from .observed import Observed
 from .panel_frame import drivers_of, observed_y, read_panel, split_frame
 from .pooling import Shared, fit_shared
+from .saving import key_from
 from .settings import MAX_HORIZON
 
 MODES = ("combined", "pooled", "per-series")
@@ -33,6 +35,13 @@ def _report(failures: Mapping[Hashable, str], remaining: int) -> None:
     if not remaining:
         raise ValueError(f"no series can be used ({shown})")
     warnings.warn(f"{len(failures)} series left out ({shown})", FallbackWarning, 3)
+
+
+def _updated(fitted: Fitted, rows: pd.DataFrame) -> Fitted:
+    drivers = drivers_of(rows) if fitted.observed.drivers else None
+    if drivers is not None and rows["y"].isna().all():  # these rows only carry future drivers
+        return fitted.following(fitted.observed.merged(None, drivers, rows.index))
+    return fitted.updated(observed_y(rows), drivers)
 
 
 class PanelForecaster(Estimator):
@@ -56,7 +65,8 @@ class PanelForecaster(Estimator):
 
     def _restore(self, extras: dict[str, Any]) -> None:
         checks.one_of("mode", extras["mode"], MODES)
-        self.mode, self.failures_ = extras["mode"], dict(extras["failures"])
+        self.mode = extras["mode"]
+        self.failures_ = {key_from(key): str(why) for key, why in extras["failures"]}
 
     def _fit_each(
         self, series: Mapping[Hashable, Observed], shared: Mapping[int, Shared], searcher: Searcher
@@ -77,7 +87,11 @@ class PanelForecaster(Estimator):
         fitted, failures = {}, {}
         for key, observed in series.items():
             outcome = own.get(key)
-            if isinstance(outcome, Failure):
+            if isinstance(outcome, Failure) and observed.period in shared:
+                note = "Its own search failed, so only the shared members are used"
+                pooled = shared[observed.period].fitted(observed)
+                fitted[key] = replace(pooled, notes=(f"{note}: {outcome.error}",))
+            elif isinstance(outcome, Failure):
                 failures[key] = str(outcome.error)
             elif observed.period in shared:
                 fitted[key] = shared[observed.period].fitted(observed, outcome)
@@ -101,6 +115,7 @@ class PanelForecaster(Estimator):
     def fit(self, frame: pd.DataFrame) -> Self:
         """Fit to a long frame. A series that cannot be used is reported, and stops no others."""
         series, unread = read_panel(dict(split_frame(frame)), self.settings)
+        warn_of_gaps(series)
         fitted, failed, shared = self._fit(series)
         _report(unread | failed, len(fitted))
         self._series, self._shared, self.failures_ = fitted, shared, unread | failed
@@ -125,7 +140,7 @@ class PanelForecaster(Estimator):
         exog: pd.DataFrame | None = None,
         frame: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
-        """`unique_id`, `ds`, `forecast` and any interval ends, for the next `h` steps of each series.
+        """`unique_id`, `ds`, `forecast` and any interval ends, for each series' next `h` steps.
 
         `exog` is a long frame of the drivers that are `known_ahead`. With `frame`, its series are
         forecast instead of the fitted ones, by the pooled model as it stands.
@@ -148,9 +163,8 @@ class PanelForecaster(Estimator):
             name: np.concatenate([own[name] for own in forecasts.values()])
             for name in next(iter(forecasts.values()))
         }
-        return pd.DataFrame(
-            {"unique_id": pd.Index(list(forecasts)).repeat(h), "ds": first.append(times), **columns}
-        )
+        ids = pd.Index(list(forecasts), tupleize_cols=False).repeat(h)
+        return pd.DataFrame({"unique_id": ids, "ds": first.append(times), **columns})
 
     def update(self, frame: pd.DataFrame) -> Self:
         """Add observations, and new series, without evolving the pooled model again."""
@@ -160,9 +174,7 @@ class PanelForecaster(Estimator):
         )
         for key in [key for key in parts if key in self._series]:
             try:
-                fitted[key] = self._series[key].updated(
-                    observed_y(parts[key]), drivers_of(parts[key])
-                )
+                fitted[key] = _updated(self._series[key], parts[key])
             except ValueError as error:
                 failures[key] = str(error)
         _report(failures, len(fitted))
@@ -190,6 +202,7 @@ class PanelForecaster(Estimator):
                 failures[key] = str(error)
                 del series[key]
         _report(failures, len(series))
+        warn_of_gaps(series)
 
         def fit(known: dict[Hashable, Observed]) -> dict[Hashable, Fitted]:
             fitted, failed, _ = self._fit(known)

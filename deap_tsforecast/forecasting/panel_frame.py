@@ -10,6 +10,8 @@ from ..data.timeline import Timeline
 from .observed import Observed, as_series
 from .settings import Settings
 
+_FEW_TIMES = 10
+
 
 def split_frame(
     frame: Any, columns: tuple[str, ...] = ("unique_id", "ds", "y")
@@ -19,6 +21,8 @@ def split_frame(
         raise TypeError(f"a panel must be a DataFrame, not {type(frame).__name__}")
     if missing := [name for name in columns if name not in frame]:
         raise ValueError(f"the frame lacks the columns {missing}; it has {list(frame.columns)}")
+    if frame.columns.has_duplicates:
+        raise ValueError(f"the frame has two columns with the same name: {list(frame.columns)}")
     if frame.empty or frame["unique_id"].isna().any():
         raise ValueError("the frame is empty" if frame.empty else "unique_id has a missing value")
     if len(twice := frame[frame.duplicated(["unique_id", "ds"]) & frame["ds"].notna()]):
@@ -45,16 +49,21 @@ def observed_y(rows: pd.DataFrame) -> pd.Series:
 
 
 def _timeline(index: pd.Index, usual: Timeline | None) -> Timeline:
-    """The panel's usual grid where it suits the series: a few times may not show their own."""
-    if usual is not None:
-        try:
-            moved = usual.starting_at(index[0])
-            if len(index) < 3 or moved.steps(index)[-1] < 2 * len(index) - 2:
-                moved.steps(index[-1:])
-                return moved
-        except ValueError:
-            pass
-    return Timeline.infer(index)
+    """A series' own grid, or the panel's usual one if its times are too few to show their own."""
+    if usual is None:
+        return Timeline.infer(index)
+    try:
+        moved = usual.starting_at(index[0])
+        span = moved.steps(index)[-1] + 1
+    except ValueError:
+        return Timeline.infer(index)
+    gapless = span == len(index) and usual.kind not in ("months", "weeks")
+    if gapless or len(index) < 3 or (len(index) < _FEW_TIMES and span < 2 * len(index) - 1):
+        return moved
+    try:
+        return Timeline.infer(index)
+    except ValueError:
+        return moved
 
 
 def read_panel(

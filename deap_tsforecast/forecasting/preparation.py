@@ -33,7 +33,7 @@ def _affine(tokens: Tokens, factor: float, shift: float = 0.0) -> Tokens:
 
 @dataclass(frozen=True)
 class Preparation:
-    """z = (power(y / unit) - season - trend - centre) / scale, where the trend may be its last value.
+    """z = (power(y / unit) - season - trend - centre) / scale. The trend may be the last value.
 
     "log" is log(1 + y / unit), which zeros survive. Each driver has its own (centre, scale).
     """
@@ -190,7 +190,8 @@ class Prepared:
         if plain and readable and isinstance(self.model, FormulaModel):
             return str(FormulaModel(preparation.backward(self._substituted())).simplified())
         scaled = [
-            f"{DriverLag(name, 0).label.removesuffix('[t]')} in units of {scale:.6g} from {centre:.6g}"
+            f"{DriverLag(name, 0).label.removesuffix('[t]')} "
+            f"in units of {scale:.6g} from {centre:.6g}"
             for name, (centre, scale) in (preparation.drivers or {}).items()
             if any(getattr(own, "driver", None) == name for own in self.model.inputs)
         ]

@@ -22,6 +22,8 @@ def is_direct(model: Any) -> bool:
     """Whether a model's inputs are projected to any step ahead, so that it needs no recursion."""
     if hasattr(model, "models"):
         return all(map(is_direct, model.models))
+    if hasattr(model, "preparation"):  # it is undone one step at a time
+        return False
     inputs = model.inputs
     return bool(inputs) and all(isinstance(own, Summary | DriverSurprise) for own in inputs)
 

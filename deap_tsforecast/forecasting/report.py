@@ -1,6 +1,7 @@
 """What a fitted forecaster says about itself: in words, and as one expression."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from textwrap import indent
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from ..data.features import Feature
 from ..data.rows import Rows
+from ..data.summaries import SeasonalIndex
 from ..evolution.averaging import ModelAverage
 from ..formula.expression import CALLS, Tokens
 from ..formula.model import FormulaModel
@@ -34,6 +36,12 @@ def exported(fitted: Fitted) -> FormulaModel:
         formula: Any = model.flattened() if isinstance(model, Prepared) else model
         term = formula.tokens if weight == 1 else (CALLS["mul"], weight, *formula.tokens)
         tokens = (CALLS["add"], *tokens, *term) if tokens else term
+    # Members fitted to different stretches have different patterns, which need different names.
+    patterns = list(dict.fromkeys(own.pattern for own in tokens if isinstance(own, SeasonalIndex)))
+    tokens = tuple(
+        replace(own, tag=patterns.index(own.pattern)) if isinstance(own, SeasonalIndex) else own
+        for own in tokens
+    )
     return FormulaModel((CALLS["max"], *tokens, 0.0) if fitted.floor == 0 else tokens)
 
 
@@ -44,9 +52,9 @@ def importance(fitted: Fitted) -> pd.Series:
     order = np.random.default_rng(0).permutation(len(origins))
     shares: dict[str, float] = {}
     for member, weight in zip(fitted.model.models, fitted.model.weights, strict=True):
-        prepared = isinstance(member, Prepared)
-        model = member.model if prepared else member  # type: ignore[attr-defined]
-        rows = Rows(member.preparation.apply(history) if prepared else history, origins)  # type: ignore[attr-defined]
+        model, rows = member, Rows(history, origins)
+        if isinstance(member, Prepared):
+            model, rows = member.model, Rows(member.preparation.apply(history), origins)
         usual, moves = model.predict(rows), dict[Feature, float]()
         for feature in model.inputs:
             column = rows.column(feature)
@@ -74,7 +82,8 @@ def summary(fitted: Fitted) -> str:
     )
     return "\n".join(
         [
-            f"{len(observed.values):,} values from {first} to {last}{missing}; season length {observed.period}.",
+            f"{len(observed.values):,} values from {first} to {last}{missing}; "
+            f"season length {observed.period}.",
             "Members:",
             members_text(fitted.model, fitted.names),
             f"Importance: {shares or 'no input is read'}",

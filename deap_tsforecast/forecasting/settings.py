@@ -1,5 +1,6 @@
 """What a user chooses before fitting."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -41,8 +42,15 @@ class Settings:
         ):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, checks.whole(name, getattr(self, name), least, most))
-        for name, least in (("population", 4), ("runs", 1), ("seed", 0), ("workers", 1)):
-            object.__setattr__(self, name, checks.whole(name, getattr(self, name), least))
+        for name, least, limit in (
+            ("population", 4, 10**6),
+            ("runs", 1, 1000),
+            ("seed", 0, math.inf),
+            ("workers", 1, math.inf),
+        ):
+            object.__setattr__(self, name, checks.whole(name, getattr(self, name), least, limit))
+        for name in ("simple_members", "progress"):
+            checks.one_of(name, getattr(self, name), (True, False))
         if self.max_time is not None:
             checks.number("max_time", self.max_time)
         if self.lags is not None:
@@ -54,7 +62,7 @@ class Settings:
         names: Iterable[str] = (
             [self.known_ahead] if isinstance(self.known_ahead, str) else self.known_ahead
         )
-        object.__setattr__(self, "known_ahead", tuple(map(str, names)))
+        object.__setattr__(self, "known_ahead", tuple(map(str, () if names is None else names)))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data. A toolbox factory is code, so it is left out; so is how a fit was run."""

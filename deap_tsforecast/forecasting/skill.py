@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data import checks
 from ..data.arrays import Floats, Ints
 from .observed import Observed
 
@@ -13,11 +14,16 @@ def diebold_mariano(losses: Floats, other_losses: Floats, overlap: int = 1) -> t
     """The statistic and two-sided p-value; a negative statistic favours `losses`.
 
     `overlap` is how many successive losses share a shock. The correction is Harvey, Leybourne &
-    Newbold's (1997). Both are NaN when there are too few losses, or no difference between them.
+    Newbold's (1997). Pairs with a missing loss are left out. Both results are NaN when there are
+    too few losses, or their difference never varies.
     """
     from scipy.special import stdtr
 
-    gaps = np.asarray(losses, float) - np.asarray(other_losses, float)
+    own, other = (checks.numeric_series("losses", each) for each in (losses, other_losses))
+    if len(own) != len(other):
+        raise ValueError(f"the losses must be in pairs, but number {len(own)} and {len(other)}")
+    checks.whole("overlap", overlap)
+    gaps = (own - other)[~np.isnan(own - other)]
     count = len(gaps)
     if count <= overlap or not np.ptp(gaps):
         return math.nan, math.nan
@@ -55,7 +61,8 @@ class Skill:
                 own[seen].sum() / naive[seen].sum(),
             ]
         p_value = diebold_mariano(own[first, 0], naive[first, 0])[1]
-        return cls(int(first.sum()), int(seen.any(axis=0).sum()), *map(float, ratios), p_value)
+        steps = int(seen.any(axis=0).sum())
+        return cls(int(first.sum()), steps, float(ratios[0]), float(ratios[1]), p_value)
 
     def __str__(self) -> str:
         if not self.origins or math.isnan(self.one_step):
@@ -67,6 +74,10 @@ class Skill:
         if self.one_step >= 1:
             scope = " one step ahead" if self.all_steps < 1 else ""
             return f"{measured}\nThis does not beat the naive forecast{scope}."
+        if self.one_step < 1e-6:  # errors that never vary give no p-value
+            return f"{measured}\nThis beats the naive forecast: it is exact one step ahead."
         if not self.p_value < 0.05:
             return f"{measured}\nThis does not beat the naive forecast by more than chance could."
-        return f"{measured}\nThis beats the naive forecast one step ahead (p = {self.p_value:.2g})."
+        verdict = f"This beats the naive forecast one step ahead (p = {self.p_value:.2g})"
+        further = f", but does not beat it over {self.steps} steps" if self.all_steps >= 1 else ""
+        return f"{measured}\n{verdict}{further}."
