@@ -1,3 +1,4 @@
+from . import plots as plots
 from .data import datasets as datasets
 from .data import metrics as metrics
 from .data.features import Difference as Difference
@@ -56,9 +57,12 @@ from .formula.sets import safe_pset as safe_pset
 from .formula.variation import cxSubtree as cxSubtree
 from .formula.variation import genRamped as genRamped
 from .formula.variation import mutFormula as mutFormula
+from .network.encoding import Gene as Gene
 from .network.individual import TreeOfTrees as TreeOfTrees
+from .network.individual import TreeOfTreesErrorSize as TreeOfTreesErrorSize
+from .network.individual import TreeOfTreesMax as TreeOfTreesMax
 from .network.model import NetworkModel as NetworkModel
+from .network.scoring import evalNetwork as evalNetwork
 from .network.variation import cxNetwork as cxNetwork
 from .network.variation import mutNetwork as mutNetwork
 from .parallel.pool import Pool as Pool
-from . import plots as plots

@@ -143,7 +143,9 @@ def test_panel_keeps_ids_as_text(run):
     np.testing.assert_allclose(ratios, range(1, 7), rtol=0.1)
     assert ElementTree.parse("p.svg").getroot().tag.endswith("svg")
     assert "--id" in run("show m.json --format text", code=2).err
-    assert run("show m.json --id @a").out.strip() == tsf.PanelForecaster.load("m.json").summary("@a")
+    assert run("show m.json --id @a").out.strip() == tsf.PanelForecaster.load("m.json").summary(
+        "@a"
+    )
 
 
 def test_model_fitted_in_python_takes_a_file(run):
@@ -217,7 +219,9 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
 )
 def test_imports_stay_light(args, unwanted):
     script = f"import sys, deap_tsforecast.cli as c; assert not c.main({args}); print(*sys.modules)"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
     assert not unwanted & set(done.stdout.splitlines()[-1].split())
 
 

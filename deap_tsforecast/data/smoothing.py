@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from .arrays import Floats, Ints, compiled, compiled_sum
+from .arrays import Floats, Ints, compiled, inner, inner_sum
 
 # In the series' units; all but the first two are distances from the level or from its forecast.
 AMOUNTS = (
@@ -32,7 +32,7 @@ _TRENDED = np.array(
 ).T.copy()
 
 
-@compiled_sum
+@inner_sum
 def _mean(x: Floats, start: int, stop: int) -> float:
     total, part = 0.0, x[max(0, start) : max(1, stop)]
     for i in range(len(part)):
@@ -40,7 +40,7 @@ def _mean(x: Floats, start: int, stop: int) -> float:
     return total / len(part)
 
 
-@compiled_sum
+@inner_sum
 def _slope(x: Floats) -> float:
     total, n = 0.0, len(x)
     for t in range(n):
@@ -48,7 +48,7 @@ def _slope(x: Floats) -> float:
     return 12 * total / max(1.0, n * (n * n - 1.0))
 
 
-@compiled
+@inner
 def _seasons(x: Floats, period: int) -> Floats:
     """Additive indices by position, one line each for a medium, a short and a long memory.
 
@@ -82,7 +82,7 @@ def _seasons(x: Floats, period: int) -> Floats:
                 weights, squares, weight = weights + weight, squares + weight**2, weight * discount
             own[t % period] /= weights
             variance += noise * squares / weights**2 / period
-        middle = _mean(own, period - period, period)
+        middle = _mean(own, 0, period)
         for at in range(period):
             signal += (own[at] - middle) ** 2 / (period - 1)
         for at in range(period):
@@ -90,7 +90,7 @@ def _seasons(x: Floats, period: int) -> Floats:
     return indices
 
 
-@compiled_sum
+@inner_sum
 def _smooth(x: Floats, weights: Floats, bank: Floats, drift: float, path: Floats) -> float:
     """Forecast into `path` with a bank of smoothers, weighted by likelihood; return mean alpha.
 
@@ -134,10 +134,10 @@ def _smooth(x: Floats, weights: Floats, bank: Floats, drift: float, path: Floats
     return mean_alpha / total
 
 
-@compiled
+@inner
 def _describe(window: Floats, period: int, horizon: int, flat: Floats, trended: Floats) -> Floats:
     """`PARTS` for each step up to `horizon`."""
-    n, zero = len(window), horizon - horizon
+    n = len(window)
     period = period if n > period else 1
     size, positive, scale, rising = 0.0, True, 0.0, 0.0
     for t in range(n):
@@ -173,8 +173,8 @@ def _describe(window: Floats, period: int, horizon: int, flat: Floats, trended: 
     level, floor = paths[0, 0], low / 10 if positive else -np.inf
     cycles = [_mean(adjusted, n - k * period, n - (k - 1) * period) - level for k in range(1, 6)]
     latest, earlier = _mean(x, n - period, n), _mean(x, n - 2 * period, n - period)
-    growth = (latest - _mean(x, zero, period)) * period / max(1, n - period)
-    mean = _mean(adjusted, zero, n)
+    growth = (latest - _mean(x, 0, period)) * period / max(1, n - period)
+    mean = _mean(adjusted, 0, n)
     parts = np.empty((horizon, _COUNT))
     for step in range(horizon):
         at, same = (n + step) % period, n - period + step % period

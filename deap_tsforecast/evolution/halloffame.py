@@ -111,7 +111,7 @@ class SizeFront(tools.ParetoFront):
     def update(self, population: Iterable[Any]) -> None:
         """Keep each individual that is more accurate than every one of its size or less."""
         everyone = [*self.items, *filter(_can_forecast, population)]
-        errors = np.array([_error(individual) for individual in everyone])
+        errors = np.array([raw_error(individual) for individual in everyone])
         kept = _front(errors, np.array([len(individual) for individual in everyone]))
         members = len(self.items)
         self.items = [everyone[at] if at < members else copy.deepcopy(everyone[at]) for at in kept]
@@ -125,13 +125,13 @@ class SizeFront(tools.ParetoFront):
         has_error = hasattr(self.items[0].fitness, "error")
         errors = np.where(np.isnan(errors), stand_ins, errors) if has_error else stand_ins
         kept = _front(
-            np.append([_error(member) for member in self.items], errors),
+            np.append([raw_error(member) for member in self.items], errors),
             np.append([len(member) for member in self.items], population.sizes),
         )
         return kept[kept >= len(self)] - len(self)
 
 
-def _error(individual: Any) -> float:
+def raw_error(individual: Any) -> float:
     # A `creator` fitness has no raw error, so its first objective stands in.
     error = getattr(individual.fitness, "error", math.nan)
     return -individual.fitness.wvalues[0] if math.isnan(error) else error

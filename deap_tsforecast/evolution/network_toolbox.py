@@ -15,6 +15,7 @@ from ..network.individual import TreeOfTrees
 from ..network.scoring import NetworkScorer, evalNetwork
 from ..network.storage import decode_network, encode_network
 from ..network.variation import MIXED_MUTATION, check_kinds, cxNetwork, genNetwork, mutNetwork
+from .batching import registered
 from .selection import selProportional, selTournament
 
 
@@ -71,7 +72,8 @@ def network_toolbox(table: LagTable, preset: str | None = None, **options: Any) 
     toolbox.register("individual", genNetwork, encoding=encoding, container=chosen.individual)
     toolbox.register("population", tools.initRepeat, list, toolbox.individual)
     toolbox.register("evaluate", evalNetwork, scorer=scorer)
-    toolbox.register("select", chosen.select)
+    select, keywords = registered(chosen.select)
+    toolbox.register("select", select, **keywords)
     toolbox.register("mate", cxNetwork)
     toolbox.register("mutate", mutNetwork, kinds=chosen.mutation)
     toolbox.register("model", scorer.model)

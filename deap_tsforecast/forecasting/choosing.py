@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats, Ints
+from ..data.arrays import Bools, Floats, Ints
 from ..data.model import Model
 from ..data.rows import Rows
 from ..evolution.averaging import ModelAverage
 from ..parallel.pool import Pool
-from .candidates import Candidate, Evolved, linear_candidates, simple_candidates, smoothing_model
+from .candidates import Candidate, linear_candidates, simple_candidates, smoothing_model
 from .evolving import Searcher
+from .finalists import evolved_candidate
 from .fitted import Fitted
-from .intervals import Spread
+from .intervals import FEWEST_TO_SHAPE, Spread
 from .observed import Observed
 from .recursion import reach_of, rollout
 from .settings import Settings
@@ -23,7 +26,6 @@ from .views import views_of
 _HELD_SHARE, _MOST_HELD = 0.17, 500
 _FEWEST_TO_CHOOSE = 12
 _LEAST_WEIGHT = 0.03
-TUNE = dict(temper=1000.0, val=1.0, season=0.5)
 
 
 def calibrated_steps(observed: Observed, horizon: int | None) -> int:
@@ -59,7 +61,7 @@ def _log_error(forecasts: Floats, actual: Floats, floor: float) -> Floats:
     return np.log(means[seen.any(axis=0)] + floor)
 
 
-def _weights(
+def _log_weights(
     candidates: Sequence[Candidate], paths: Sequence[Floats], train: Observed, actual: Floats
 ) -> Floats:
     """A tempered posterior, from multi-step validation errors and penalised one-step training ones.
@@ -78,17 +80,34 @@ def _weights(
         training = known.sum() * _log_error(fitted[known, None], wanted[known], floor).sum()
         errors = _log_error(own, actual, floor)
         validation = len(actual) * (errors[0] + errors.mean()) / 2 if errors.size else 0.0
-        evidence.append(
-            training + candidate.parameters * math.log(train.length) + TUNE["val"] * validation
-        )
-    temper = min(0.5, train.length / TUNE["temper"] / train.period ** TUNE["season"])
-    scores = np.log([candidate.prior for candidate in candidates]) - temper * np.array(evidence) / 2
-    weights = np.exp(scores - scores.max())
-    weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
-    return weights / weights.sum()
+        evidence.append(training + candidate.parameters * math.log(train.length) + validation)
+    temper = min(0.5, train.length / 1000 / math.sqrt(train.period))
+    priors = np.log([candidate.prior for candidate in candidates]) * (1 - 2 * temper)
+    return priors - temper * np.array(evidence) / 2
 
 
-def _drivers_known(rows: Rows) -> Floats:
+def _refit(
+    candidates: Sequence[Candidate], scores: Floats, observed: Observed, notes: list[str]
+) -> tuple[Floats, dict[int, Sequence[Model]]]:
+    """The weights, and the models of those that have any, refitted on the whole series."""
+    scores, refitted = scores.copy(), dict[int, Sequence[Model]]()
+    while True:
+        weights = np.exp(scores - scores.max())
+        weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
+        waiting = [int(at) for at in np.flatnonzero(weights) if at not in refitted]
+        if not waiting:
+            break
+        at = waiting[0]
+        refitted[at] = candidates[at].refit(observed)
+        if not refitted[at]:
+            scores[at] = -np.inf
+            notes.append(f"The {candidates[at].name} member was dropped as unstable.")
+    if candidates[-1].name == "evolved" and len(candidates) - 1 not in refitted:
+        notes.append("The evolved models earned no weight against the simple members.")
+    return weights / weights.sum(), {at: refitted[at] for at in np.flatnonzero(weights).tolist()}
+
+
+def _drivers_known(rows: Rows) -> Bools:
     known = np.ones(len(rows), bool)
     for column in rows.history.drivers.values():
         known &= np.isfinite(column[np.maximum(rows.origins - 7, 0)])
@@ -98,8 +117,8 @@ def _drivers_known(rows: Rows) -> Floats:
 def _candidates(train: Observed, searcher: Searcher, notes: list[str]) -> list[Candidate]:
     settings = searcher.settings
     candidates = simple_candidates(train) if settings.simple_members else []
-    views = views_of(train, settings.lags)  # type: ignore[arg-type]
     try:
+        views = views_of(train, settings.lags)  # type: ignore[arg-type]
         for view in views:
             _ = view.linear
     except ValueError as error:
@@ -109,14 +128,21 @@ def _candidates(train: Observed, searcher: Searcher, notes: list[str]) -> list[C
         return candidates
     if settings.simple_members:
         candidates += linear_candidates(views)
-    evolved = Evolved(searcher, notes).candidate(views)
-    if evolved is None and not candidates:
-        raise ValueError(notes[-1])
-    return [*candidates, evolved] if evolved else candidates
+    evolved = evolved_candidate(views, searcher)
+    if isinstance(evolved, Candidate):
+        return [*candidates, evolved]
+    if not candidates:
+        raise ValueError(evolved)
+    notes.append(evolved)
+    return candidates
 
 
 def fit_series(observed: Observed, searcher: Searcher) -> Fitted:
     """Choose, weigh and calibrate the members for one series."""
+    if late := observed.late_drivers():
+        fitted = fit_series(observed.without(late), searcher)
+        note = f"The drivers {late} are not used: they start too late in the series."
+        return replace(fitted, observed=observed, notes=(*fitted.notes, note))
     settings, count, notes = searcher.settings, observed.length, list[str]()
     held = min(_MOST_HELD, round(_HELD_SHARE * count))
     steps, smoothing = (
@@ -146,33 +172,28 @@ def fit_series(observed: Observed, searcher: Searcher) -> Fitted:
     candidates = _candidates(train, searcher, notes)
     later = np.arange(count - 2 * held - 1, count - 1)
     paths = [_paths(candidate.models, observed, later, steps) for candidate in candidates]
-    weights = np.ones(1)
+    scores = np.zeros(1)
     if len(candidates) > 1:
         judged = settings.horizon or min(24, max(6, observed.period))
         actual = observed.until(count - held).actual(later[:held], judged)
-        weights = _weights(candidates, [own[:held, :judged] for own in paths], train, actual)
+        scores = _log_weights(candidates, [own[:held, :judged] for own in paths], train, actual)
+    weights, refitted = _refit(candidates, scores, observed, notes)
 
     last, actual = later[held:], observed.actual(later[held:], steps)
-    forecasts = sum(
+    forecasts: Any = sum(
         weight * own[held:] for weight, own in zip(weights, paths, strict=True) if weight
     )
     spread = spread.rescaled(
         spread.misses(forecasts, actual), spread.misses(baseline[-held:], actual)
     )
-    spread = spread.reshaped(spread.misses(forecasts, actual)) if held >= 30 else spread
+    if held >= FEWEST_TO_SHAPE:
+        spread = spread.reshaped(spread.misses(forecasts, actual))
 
-    members = []
-    for candidate, weight in zip(candidates, weights, strict=True):
-        if weight:
-            models = candidate.refit(observed)
-            if not models:
-                notes.append(
-                    f"The {candidate.name} member was unstable once refitted, so its earlier fit is used."
-                )
-            models = models or candidate.models
-            members += [(model, weight / len(models), candidate.name) for model in models]
-        elif candidate.name == "evolved":
-            notes.append("The evolved models earned no weight against the simple members.")
+    members = [
+        (model, weights[at] / len(models), candidates[at].name)
+        for at, models in refitted.items()
+        for model in models
+    ]
     models, shares, names = zip(*members, strict=True)
     skill = Skill.of(observed, last, forecasts)
     return Fitted(observed, ModelAverage(models, shares), names, spread, skill, tuple(notes))

@@ -21,6 +21,7 @@ from ..evolution.loop import eaElitist
 from ..evolution.network_toolbox import network_toolbox
 from ..formula.sets import safe_pset
 from ..parallel.pool import Pool
+from .linear import pruned
 from .settings import Settings
 
 Factory = Callable[[LagTable], base.Toolbox]
@@ -33,13 +34,13 @@ _NODES_A_PARAMETER = 3
 def forecasting_toolbox(table: LagTable, **options: Any) -> base.Toolbox:
     """`Forecaster`'s formula toolbox: weighted terms, fitted constants and a BIC-like penalty."""
     rows = len(table)
-    defaults = {
+    defaults: dict[str, Any] = {
         "scaling": "terms",
         "constant_steps": 3,
-        "ridge": 1e-9,
+        "ridge": 1e-6,
         "mutation": TERM_MUTATION,
         "initial_heights": (0, 3),
-        "max_size": min(100, max(25, rows // 5)),
+        "max_size": min(70, max(25, rows // 9)),
         "relative_penalty": math.log(rows) / rows / _NODES_A_PARAMETER,
     }
     pset = options.pop("pset", None) or safe_pset(table, _PRIMITIVES)
@@ -54,13 +55,12 @@ class Outcome(NamedTuple):
     logbook: tools.Logbook
 
 
-class Run(NamedTuple):
+class Start(NamedTuple):
     """Where one run starts: earlier survivors, and a linear member's inputs."""
 
-    seed: int
     table: LagTable
-    survivors: Sequence[Any]
-    linear: Sequence[Feature]
+    survivors: Sequence[Any] = ()
+    linear: Sequence[Feature] = ()
 
 
 def _sum_of(toolbox: base.Toolbox, features: Sequence[Feature]) -> list[Any]:
@@ -76,9 +76,14 @@ def _sum_of(toolbox: base.Toolbox, features: Sequence[Feature]) -> list[Any]:
 
 
 def _evolve(
-    factory: Factory, size: int, generations: int, seconds: float | None, run: Run
+    factory: Factory,
+    size: int,
+    generations: int,
+    seconds: float | None,
+    seeded_start: tuple[int, Start],
 ) -> Outcome:
-    with seeded(run.seed):
+    seed, run = seeded_start
+    with seeded(seed):
         toolbox = factory(run.table)
         start = [*map(toolbox.clone, run.survivors), *_sum_of(toolbox, run.linear)][:size]
         for individual in start:
@@ -91,7 +96,10 @@ def _evolve(
         champion = toolbox.clone(survivors[0])
         for _ in range(4 if hasattr(toolbox, "improve") else 0):
             (champion,) = toolbox.improve(champion)
-        return Outcome(toolbox.model(champion), survivors, logbook)
+        model = toolbox.model(champion)
+        if factory is forecasting_toolbox:
+            model = pruned(model, run.table)
+        return Outcome(model, survivors, logbook)
 
 
 @dataclass(eq=False)
@@ -111,32 +119,21 @@ class Searcher:
 
     def evolve(
         self,
-        table: LagTable,
+        starts: Sequence[Start],
         generations: int,
-        starts: Sequence[Sequence[Any]],
-        linear: Sequence[Feature] = (),
-        share: float = 1.0,
+        share: float,
+        factory: Factory | None = None,
     ) -> list[Outcome]:
-        """One run from each list of survivors, in `share` of the time that is left."""
-        runs = [Run(self._seeds.getrandbits(63), table, start, linear) for start in starts]
-        return self._run(self.factory, runs, generations, share)
-
-    def evolve_each(
-        self, factory: Factory, tables: Sequence[LagTable], generations: int
-    ) -> list[Outcome]:
-        """One run from scratch on each table."""
-        runs = [Run(self._seeds.getrandbits(63), table, (), ()) for table in tables]
-        return self._run(factory, runs, generations, 0.5)
-
-    def _run(
-        self, factory: Factory, runs: list[Run], generations: int, share: float
-    ) -> list[Outcome]:
+        """One run from each start, in `share` of the time that is left."""
+        runs = [(self._seeds.getrandbits(63), start) for start in starts]
         # One run is not worth starting workers for.
         pool, seconds = self.pool if len(runs) > 1 else None, None
         if self.deadline < np.inf:
             turns = math.ceil(len(runs) / (pool.size if pool else 1))
             seconds = share * max(0.0, self.deadline - time.time()) / turns
-        task = partial(_evolve, factory, self.settings.population, generations, seconds)
+        task = partial(
+            _evolve, factory or self.factory, self.settings.population, generations, seconds
+        )
         outcomes = pool.map(task, runs) if pool else [*map(task, runs)]
         self.logbooks = [outcome.logbook for outcome in outcomes]
         if self.bar is not None:

@@ -12,7 +12,7 @@ from ..data.arrays import Floats
 _TAILS = np.linspace(0, 6, 31)
 _COVERAGES = -np.expm1(-_TAILS)
 POWERS = (1.0, 0.5, 0.25)
-TUNE = dict(base=1.0, few=1.0, shape=1.0, growth=0.5, trust=6.0, bias=2.0, decay=0.0)
+FEWEST_TO_SHAPE = 30  # origins in time: fewer share too much of their luck
 
 
 def _bent(values: Floats, power: float) -> Floats:
@@ -50,19 +50,12 @@ class Spread:
                 spread = np.abs(_bent(truth, own) - _bent(ahead, own)).mean() + 1e-300
                 return len(truth) * (
                     np.log(spread / own) + (1 - own) * np.log(truth).mean()
-                ) + TUNE["bias"] * abs(own - 0.5)
+                ) + 2 * abs(own - 0.5)
 
             power = min(POWERS, key=unlikeliness)
         misses = np.abs(_bent(actual, power) - _bent(forecasts, power))
-        misses = (
-            misses
-            * (
-                np.exp(-TUNE["decay"] * np.arange(len(misses))[::-1])
-                / np.exp(-TUNE["decay"] * np.arange(len(misses))).mean()
-            )[:, None]
-            if len(misses)
-            else misses
-        )
+        recency = np.exp(np.arange(len(misses)) * 3 / max(100, len(misses)))
+        misses *= (recency * len(recency) / (recency.sum() or 1))[:, None]
         means, counts = _mean_by_step(misses)
         # Growth from one step to the next is measured on the origins that have both.
         both = np.isfinite(misses[:, 1:] + misses[:, :-1])
@@ -71,18 +64,16 @@ class Spread:
         )
         steps = np.arange(2, misses.shape[1] + 1)
         independent = both.sum(axis=0) / steps
-        trust = independent / (independent + TUNE["trust"]) * (np.minimum(later, earlier) > 0)
+        trust = independent / (independent + 4) * (np.minimum(later, earlier) > 0)
         measured = np.log((later + 1e-300) / (earlier + 1e-300))
-        growth = trust * measured + (1 - trust) * TUNE["growth"] * np.log(steps / (steps - 1))
-        first = (
-            means[0] * (TUNE["base"] + TUNE["few"] / counts[0] ** 0.5) if counts[0] else fallback
-        )
-        return cls(power, first * np.exp(np.append(0, growth.cumsum())), _TAILS ** TUNE["shape"])
+        growth = trust * measured + (1 - trust) * 0.5 * np.log(steps / (steps - 1))
+        first = means[0] * (0.9 + 0.3 / counts[0] ** 0.5) if counts[0] else fallback
+        return cls(power, first * np.exp(np.append(0, growth.cumsum())), _TAILS)
 
     @classmethod
     def unit(cls, steps: int) -> "Spread":
         """A Laplace of scale 1 at every step."""
-        return cls(1.0, np.ones(steps), _TAILS ** TUNE["shape"])
+        return cls(1.0, np.ones(steps), _TAILS)
 
     def misses(self, forecasts: Floats, actual: Floats) -> Floats:
         """Absolute errors in units of each step's scale."""

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.arrays import Floats
-from ..data.features import Feature
+from ..data.features import Feature, Lag
 from ..data.table import LagTable
-from ..formula.expression import CALLS, Tokens
+from ..formula.expression import evaluate
 from ..formula.model import FormulaModel
+from ..formula.simplify import terms_of, weighted_sum
 
 EXACT = 1e-24  # a share of the sum of squares that rounding explains
 _MOST_TERMS = 24
@@ -23,15 +24,12 @@ class LinearFit(NamedTuple):
     features: list[Feature]
     residuals: Floats
     exact: bool
+    growth: float  # the factor by which its fastest-growing motion grows in a step
 
 
 def linear_formula(features: Sequence[Feature | None], weights: Sequence[float]) -> FormulaModel:
     """A weighted sum; None stands for the constant 1."""
-    tokens: Tokens = (0.0,)
-    for feature, weight in zip(features, weights, strict=True):
-        term = (float(weight),) if feature is None else (CALLS["mul"], float(weight), feature)
-        tokens = (CALLS["add"], *tokens, *term)
-    return FormulaModel(tokens).simplified()
+    return FormulaModel(weighted_sum([(own,) if own else () for own in features], weights))
 
 
 def _forward(lines: Floats, target: Floats, cost: float, most: int) -> list[int]:
@@ -75,9 +73,50 @@ def fit_linear(table: LagTable, intercept: bool = True) -> LinearFit:
     residuals = target - weights @ lines[chosen]
     exact = bool((residuals**2).sum() <= 100 * EXACT * (target**2).sum())
     # Twelve digits hide the last bits, so that a change of units gives the same formula.
-    weights = np.round(weights, 9 if exact and rows > 5 else 12)
+    rounded: Any = np.round(weights, 9 if exact and rows > 5 else 12).tolist()
     picked = [features[at] for at in chosen]
-    return LinearFit(linear_formula(picked, weights), [f for f in picked if f], residuals, exact)
+    lags = {f.lag: w for f, w in zip(picked, rounded, strict=True) if isinstance(f, Lag)}
+    model = linear_formula(picked, rounded)
+    return LinearFit(model, [f for f in picked if f], residuals, exact, _growth(lags))
+
+
+def _growth(weights: dict[int, float]) -> float:
+    """The spectral radius of an autoregression, or for a long one an estimate from its response."""
+    order = max(weights, default=0)
+    if order <= 60:
+        roots = np.roots([1, *(-weights.get(lag, 0.0) for lag in range(1, order + 1))])
+        return float(np.abs(roots).max(initial=0))
+    response = [0.0] * order + [1.0]
+    for _ in range(12 * order):
+        response.append(sum(weight * response[-lag] for lag, weight in weights.items()))
+    early, late = (np.abs(response[at * order : (at + 2) * order]).max() for at in (5, 11))
+    return float((late / max(early, 1e-300)) ** (1 / (6 * order)))
+
+
+def pruned(model: FormulaModel, table: LagTable) -> FormulaModel:
+    """A formula without the terms that a search could have found by luck, weighted afresh."""
+    terms, rows = terms_of(model.tokens), len(table)
+    lines = np.array([evaluate(term, table) for term in terms]).reshape(-1, rows)
+    means, sizes = lines.mean(axis=1), lines.std(axis=1) * math.sqrt(rows)
+    if not (np.isfinite(sizes) & (sizes > 0)).all():
+        return model
+    lines = (lines - means[:, None]) / sizes[:, None]
+    target = table.target - table.target.mean()
+    gram = np.einsum("ik,jk->ij", lines, lines) + 1e-7 * np.eye(len(terms))
+    aims, kept = np.einsum("ik,k->i", lines, target), list(range(len(terms)))
+    while True:
+        inverse = np.linalg.inv(gram[np.ix_(kept, kept)])
+        weights = inverse @ aims[kept]
+        noise = max((target**2).sum() - weights @ aims[kept], 1e-300) / rows
+        evidence = weights**2 / np.diag(inverse) / noise
+        if not kept or evidence.min() > math.log(rows) + 8:
+            break
+        del kept[int(evidence.argmin())]
+    if len(kept) == len(terms):
+        return model
+    weights = weights / sizes[kept]
+    constant = table.target.mean() - weights @ means[kept]
+    return FormulaModel(weighted_sum([*(terms[at] for at in kept), ()], [*weights, constant]))
 
 
 def curved_inputs(table: LagTable, residuals: Floats, most: int = 4) -> list[Feature]:
@@ -110,12 +149,12 @@ def _dickey_fuller(values: Floats, trend: bool) -> tuple[float, float]:
 
 
 def trend_of(values: Floats) -> str:
-    """ "linear" or "none" where a unit root is rejected at about 2%, and else "difference"."""
+    """ "linear" or "none" where a unit root is rejected at 1%, and else "difference"."""
     values = values / (values.std() or 1)
     root, slope = _dickey_fuller(values, trend=True)
-    if root < -3.8 and abs(slope) > 3.5:
+    if root < -3.96 and abs(slope) > 3.5:
         return "linear"
-    return "none" if _dickey_fuller(values, trend=False)[0] < -3.2 else "difference"
+    return "none" if _dickey_fuller(values, trend=False)[0] < -3.43 else "difference"
 
 
 def has_season(values: Floats, period: int) -> bool:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -42,6 +42,13 @@ def _updated(fitted: Fitted, rows: pd.DataFrame) -> Fitted:
     if drivers is not None and rows["y"].isna().all():  # these rows only carry future drivers
         return fitted.following(fitted.observed.merged(None, drivers, rows.index))
     return fitted.updated(observed_y(rows), drivers)
+
+
+def _up_to_earliest_end(series: Collection[Observed]) -> list[Observed]:
+    times = [own.times(0, len(own.values)) for own in series]
+    earliest = min(own[-1] for own in times)
+    counts = [int(own.searchsorted(earliest, "right")) for own in times]
+    return [own.until(count) for own, count in zip(series, counts, strict=True) if count > 1]
 
 
 class PanelForecaster(Estimator):
@@ -100,10 +107,10 @@ class PanelForecaster(Estimator):
         return fitted, failures
 
     def _fit(
-        self, series: Mapping[Hashable, Observed]
+        self, series: Mapping[Hashable, Observed], to_pool: Iterable[Observed]
     ) -> tuple[dict[Hashable, Fitted], dict[Hashable, str], dict[int, Shared]]:
         groups = defaultdict(list)
-        for observed in series.values() if self.mode != "per-series" else ():
+        for observed in to_pool if self.mode != "per-series" else ():
             groups[observed.period].append(observed)
         with self._searcher() as searcher:
             shared = {
@@ -116,7 +123,7 @@ class PanelForecaster(Estimator):
         """Fit to a long frame. A series that cannot be used is reported, and stops no others."""
         series, unread = read_panel(dict(split_frame(frame)), self.settings)
         warn_of_gaps(series)
-        fitted, failed, shared = self._fit(series)
+        fitted, failed, shared = self._fit(series, series.values())
         _report(unread | failed, len(fitted))
         self._series, self._shared, self.failures_ = fitted, shared, unread | failed
         return self
@@ -192,8 +199,13 @@ class PanelForecaster(Estimator):
         step: int | None = None,
         refit: bool = False,
         level: Levels = None,
+        shared_clock: bool = True,
     ) -> Backtest:
-        """As `Forecaster.backtest`, with the windows counted back from each series' own end."""
+        """As `Forecaster.backtest`, with the windows counted back from each series' own end.
+
+        The pooled model learns nothing later than the earliest cutoff. If the series' times have
+        nothing to do with each other, `shared_clock=False` lets it learn up to each one's own.
+        """
         series, failures = read_panel(dict(split_frame(frame)), self.settings)
         for key in list(series):
             try:
@@ -205,7 +217,8 @@ class PanelForecaster(Estimator):
         warn_of_gaps(series)
 
         def fit(known: dict[Hashable, Observed]) -> dict[Hashable, Fitted]:
-            fitted, failed, _ = self._fit(known)
+            to_pool = _up_to_earliest_end(known.values()) if shared_clock else known.values()
+            fitted, failed, _ = self._fit(known, to_pool)
             _report(failed, len(fitted))
             return fitted
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..data.arrays import Floats
 from ..data.features import DriverLag, Feature
@@ -15,15 +16,16 @@ from ..data.smoothing import PARTS
 from ..data.summaries import DriverSurprise, Summary
 from ..data.table import LagTable
 from ..evolution.averaging import ModelAverage
-from ..formula.expression import CALLS, Tokens, evaluate
+from ..formula.expression import Tokens, evaluate
 from ..formula.model import FormulaModel
+from ..formula.simplify import terms_of, weighted_sum
 from .candidates import smoothing_model
-from .evolving import Searcher, forecasting_toolbox
+from .evolving import Searcher, Start, forecasting_toolbox
 from .observed import Observed
 
 _SEASONAL_PARTS = ("season", "fast_season", "slow_season", "lag1", "lag2")
 _SEARCH_ROWS = 6000
-TUNE = dict(size=70, gen=30, ridge=0.05, clip=1.5, rp=2e-4, linear=1)
+_GENERATIONS = 30
 
 
 def pooled_inputs(observed: Observed) -> list[Feature]:
@@ -48,17 +50,14 @@ class Pooled:
     """`smoothing + scale * formulas`, with each input kept within its `bounds`."""
 
     period: int
+    smoothing: Model
     formulas: ModelAverage
     bounds: Mapping[Feature, tuple[float, float]]
 
     @cached_property
-    def _smoothing(self) -> Model:
-        return smoothing_model(self.period)
-
-    @cached_property
     def inputs(self) -> frozenset[Feature]:
         """The features it reads."""
-        return self.formulas.inputs | self._smoothing.inputs
+        return self.formulas.inputs | self.smoothing.inputs
 
     def correction(self, lines: Floats) -> Floats:
         """The formulas' value, from one line for each input of `bounds`."""
@@ -70,12 +69,13 @@ class Pooled:
     def predict(self, rows: Rows) -> Floats:
         """One forecast a row, at the row's own step ahead."""
         scale = rows.column(Summary("scale", self.period))
-        return self._smoothing.predict(rows) + scale * self.correction(
+        return self.smoothing.predict(rows) + scale * self.correction(
             rows.matrix(list(self.bounds))
         )
 
     def __str__(self) -> str:
-        return f"smoothing + scale * correction, where correction is\n{self.formulas}"
+        correction = str(self.formulas).replace("The", "the", 1)
+        return f"{self.smoothing} + scale*correction\nwhere correction is {correction}"
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data."""
@@ -83,6 +83,7 @@ class Pooled:
         return {
             "kind": "pooled",
             "period": self.period,
+            "smoothing": self.smoothing.to_dict(),
             "model": self.formulas.to_dict(),
             "bounds": bounds,
         }
@@ -105,32 +106,17 @@ class Cases(NamedTuple):
         return np.quantile(self.lines, [0.005, 0.995], axis=1)
 
 
-def _terms(tokens: Tokens) -> list[Tokens]:
-    """The terms of a simplified formula, without their weights."""
-    terms, at = [], 0
-    while at < len(tokens):
-        if tokens[at] in (CALLS["add"], CALLS["sub"]):
-            at += 1
-            continue
-        start, wanted = at, 1
-        while wanted:
-            wanted, at = wanted + getattr(tokens[at], "arity", 0) - 1, at + 1
-        term = tokens[start:at]
-        terms.append(term[2:] if term[0] == CALLS["mul"] and isinstance(term[1], float) else term)
-    return [term for term in terms if any(isinstance(token, Feature) for token in term)]
-
-
 def _search_toolbox(table: LagTable) -> Any:
     return forecasting_toolbox(
-        table, constant_steps=0, ridge=1e-3, max_size=TUNE["size"], initial_heights=(0, 2),
-        relative_penalty=max(TUNE["rp"], 1.2 / len(table)),
+        table, constant_steps=0, ridge=1e-3, max_size=70, initial_heights=(0, 2),
+        relative_penalty=max(2e-4, 1.2 / len(table)),
     )  # fmt: skip
 
 
 def evolve_terms(inputs: Sequence[Feature], cases: Cases, searcher: Searcher) -> list[list[Tokens]]:
     """The terms of each run's champion. Each run sees its own sample of the cases."""
     # Clipped misses make least squares nearly as robust as the absolute error that is wanted.
-    limit = TUNE["clip"] * np.median(np.abs(cases.misses))
+    limit = 1.5 * np.median(np.abs(cases.misses))
     lines = cases.lines.clip(*cases.bounds()[:, :, None])
     columns = [DriverLag(feature.name, 0) for feature in inputs]
     generator, tables = np.random.default_rng(searcher.settings.seed), []
@@ -143,20 +129,21 @@ def evolve_terms(inputs: Sequence[Feature], cases: Cases, searcher: Searcher) ->
         history = History(cases.misses[sample].clip(-limit, limit).round(6), drivers)
         tables.append(LagTable.from_rows(Rows(history, np.arange(len(sample) - 1)), columns))
     generations = searcher.settings.generations
-    outcomes = searcher.evolve_each(
+    outcomes = searcher.evolve(
+        [*map(Start, tables)],
+        _GENERATIONS if generations is None else generations,
+        0.5,
         searcher.settings.toolbox or _search_toolbox,
-        tables,
-        TUNE["gen"] if generations is None else generations,
     )
     meaning = dict(zip(columns, inputs, strict=True))
-    champions = [outcome.model for outcome in outcomes]
+    champions: list[Any] = [outcome.model for outcome in outcomes]
     if not all(
         isinstance(model, FormulaModel) and model.inputs <= meaning.keys() for model in champions
     ):
         raise ValueError("a pooled search needs a formula toolbox on the table's own inputs")
     return [
-        _terms(tuple(meaning.get(t, t) for t in model.simplified().tokens)) for model in champions
-    ]  # type: ignore[attr-defined]
+        terms_of(tuple(meaning.get(t, t) for t in model.simplified().tokens)) for model in champions
+    ]
 
 
 def _least_absolute(lines: Floats, cases: Cases) -> Floats:
@@ -167,7 +154,7 @@ def _least_absolute(lines: Floats, cases: Cases) -> Floats:
             cases.weights / np.maximum(np.abs(cases.misses - weights @ lines), floor)
         )
         gram = weighted @ lines.T
-        gram += np.diag(TUNE["ridge"] * np.diag(gram) + 1e-12)
+        gram += np.diag(0.05 * np.diag(gram) + 1e-12)
         weights = np.linalg.solve(gram, weighted @ cases.misses)
     return weights
 
@@ -178,21 +165,14 @@ def fit_pooled(
     """Give each run's terms the weights of least absolute multi-step error."""
     bounds = cases.bounds()
     rows, formulas = _as_rows(inputs, cases.lines.clip(*bounds[:, :, None])), []
-    if TUNE["linear"]:
-        step = Summary("step", period)
-        terms = [
-            *terms,
-            *[[(f,) for f in inputs] + [(CALLS["mul"], step, f) for f in inputs]] * TUNE["linear"],
-        ]
     for own in terms:
         lines = np.array([evaluate(term, rows) for term in [*own, (1.0,)]])
-        *weights, constant = _least_absolute(np.nan_to_num(lines), cases).tolist()
-        tokens: Tokens = ()
-        for weight, term in zip(weights, own, strict=True):
-            tokens += (CALLS["add"], CALLS["mul"], weight, *term)
-        formulas.append(FormulaModel((*tokens, constant)).simplified())
+        with threadpool_limits(1):  # threads only slow these small products, and change their bits
+            weights = _least_absolute(np.nan_to_num(lines), cases)
+        formulas.append(FormulaModel(weighted_sum([*own, ()], weights)))
     return Pooled(
         period,
+        smoothing_model(period),
         ModelAverage(formulas),
         dict(zip(inputs, map(tuple, bounds.T.tolist()), strict=True)),
     )

@@ -4,130 +4,35 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..data.arrays import Floats, Ints
-from ..data.metrics import naive_error
-from ..data.summaries import Summary
+from ..data.model import Model
 from ..evolution.averaging import ModelAverage
 from .candidates import smoothing_model
-from .choosing import baseline_origins, baseline_spread, fit_alone
+from .choosing import fit_alone
 from .evolving import Searcher
 from .fitted import Fitted
-from .intervals import Spread
+from .intervals import FEWEST_TO_SHAPE, Spread
 from .observed import Observed
-from .pooled import Cases, Pooled, evolve_terms, fit_pooled, pooled_inputs
-from .recursion import rollout, steps_ahead
+from .pooled import Cases, evolve_terms, fit_pooled, pooled_inputs
+from .recursion import rollout
 from .settings import Settings
+from .studies import Check, own_spread, pooled_steps, spaced, study
 
-_MOST_STUDIED, _CASES, _FEWEST_CASES = 2000, 250_000, 100
-_SPREAD_ORIGINS = 60
+_MOST_STUDIED, _LARGE_PANEL, _FEWEST_CASES = 2000, 50, 100
 _TRIAL_SERIES = 12
 _SHARES = (1.0, 0.5, 0.0)
-TUNE = dict(depth=1.5, latest=0)
-
-
-class Check(NamedTuple):
-    """One series' last window, as seen from origins that the search did not learn from."""
-
-    origins: Ints
-    lines: Floats
-    scales: Floats
-    smoothing: Floats
-    actual: Floats
-    naive: Floats
-    unit: float
-    spread: Spread
-
-    def pooled(self, model: Pooled) -> Floats:
-        """The pooled model's forecasts."""
-        return self.smoothing + self.scales * model.correction(self.lines).reshape(
-            self.scales.shape
-        )
-
-    def errors(self, forecasts: Floats) -> Floats:
-        """The scaled absolute error from each origin."""
-        seen = np.isfinite(self.actual)
-        misses = np.where(seen, np.nan_to_num(np.abs(forecasts - self.actual), nan=np.inf), 0)
-        return np.minimum(misses.sum(axis=1) / seen.sum(axis=1) / self.unit, 1e6)
-
-
-class Study(NamedTuple):
-    """Cases from before a series' last window, cases up to its end, and the check between them."""
-
-    earlier: Cases
-    latest: Cases
-    check: Check | None
-
-
-def pooled_steps(period: int, horizon: int | None) -> int:
-    """How many steps ahead the pooled search is scored."""
-    return max(2, horizon or min(48, max(6, 2 * period)))
-
-
-def own_spread(observed: Observed, steps: int) -> Spread:
-    """The spread of smoothing's errors on one series."""
-    origins = baseline_origins(observed, _SPREAD_ORIGINS)
-    return baseline_spread(
-        observed,
-        rollout(smoothing_model(observed.period), observed.history(), origins, steps),
-        origins,
-    )
-
-
-def _look(observed: Observed, origins: Ints, steps: int) -> tuple[Floats, Floats, Floats]:
-    rows, shape = steps_ahead(observed.history(), origins, steps), (len(origins), steps)
-    scales = rows.column(Summary("scale", observed.period)).reshape(shape)
-    smoothing = smoothing_model(observed.period).predict(rows).reshape(shape)
-    return np.nan_to_num(rows.matrix(pooled_inputs(observed))), scales, smoothing
-
-
-def _spaced(origins: Ints, most: int) -> Ints:
-    return origins[
-        np.unique(np.linspace(0, len(origins) - 1, min(most, len(origins))).round().astype(int))
-    ]
-
-
-def _unit(observed: Observed) -> float:
-    return float(np.nan_to_num(naive_error(observed.values, observed.period)))
-
-
-def _cases(observed: Observed, steps: int, quota: int) -> Cases:
-    origins = baseline_origins(observed, max(round(TUNE["depth"] * steps), quota))
-    origins = _spaced(origins[origins >= max(4, observed.length // 3)], quota)
-    lines, scales, smoothing = _look(observed, origins, steps)
-    misses = ((observed.actual(origins, steps) - smoothing) / scales).ravel()
-    weights = np.minimum(scales.ravel() / (_unit(observed) or np.inf), 1.5)
-    usable = np.isfinite(misses) & (weights > 1e-3)
-    return Cases(lines[:, usable], misses[usable].clip(-50, 50), weights[usable])
-
-
-def _study(steps: int, count: int, observed: Observed) -> Study:
-    """`count` is the number of series studied: the fewer they are, the more each one gives."""
-    quota, checks = min(600, max(8, _CASES // (count * steps))), math.ceil(200 / count)
-    held = min(max(steps, checks + steps - 1), observed.length // 4)
-    earlier = observed.until(observed.length - held)
-    origins = np.arange(observed.length - held - 1, observed.length - 1)[:checks]
-    actual, check = observed.actual(origins, steps), None
-    origins, actual = (own[np.isfinite(actual).any(axis=1)] for own in (origins, actual))
-    if len(origins) and _unit(earlier) > 0:
-        naive = observed.filled[origins, None]
-        check = Check(
-            origins,
-            *_look(observed, origins, steps),
-            actual,
-            naive,
-            _unit(earlier),
-            own_spread(earlier, steps),
-        )
-    return Study(_cases(earlier, steps, quota), _cases(observed, steps, quota), check)
 
 
 def _trial(settings: Settings, deadline: float, steps: int, item: tuple[Observed, Ints]) -> Floats:
     observed, origins = item
-    model = fit_alone(settings, deadline, observed.until(origins[0] + 1)).model
+    try:
+        model = fit_alone(settings, deadline, observed.until(origins[0] + 1)).model
+    except ValueError:  # too short for the given lags, which must not stop the other series
+        model = ModelAverage([smoothing_model(observed.period)])
     paths = [
         rollout(own, observed.history(), origins, steps, observed.known_ahead)
         for own in model.models
@@ -188,84 +93,95 @@ def _best_share(
     gains = errors(0.0) - errors(share)
     return (
         share
-        if gains.sum() > proof * gains.std() * math.sqrt(len(gains)) and len(gains) > 1
+        if len(gains) > 1 and gains.sum() > proof * gains.std() * math.sqrt(len(gains))
         else 0.0
     )
 
 
+def _pooled_share(checks: Sequence[Check], pooled: Sequence[Floats]) -> float:
+    smoothing = [own.smoothing for own in checks]
+    if len(checks) < _LARGE_PANEL:
+        return _best_share(checks, smoothing, pooled, 0)
+    # A large panel's formulas rest on far more cases than this one window, whose shocks its
+    # series may share. So they lose weight only by doing clear harm, and then only half.
+    return max(0.5, 1 - _best_share(checks, pooled, smoothing, 3))
+
+
+def _own_share(
+    checked: Sequence[tuple[Observed, Check]],
+    shared: Sequence[Floats],
+    count: int,
+    searcher: Searcher,
+) -> float:
+    """The weight of per-series searches, from trying them on a sample of the `count` series."""
+    if not checked:
+        return 1.0
+    origins, steps = checked[0][1].actual.shape
+    sample = spaced(np.arange(len(checked)), _TRIAL_SERIES * (1 if origins > 1 else 2))
+    task = partial(_trial, searcher.settings, searcher.deadline, steps)
+    alone = searcher.pool.map(task, [(checked[at][0], checked[at][1].origins) for at in sample])
+    # Searching every series costs far more than pooling, so a sample must prove its worth.
+    proof = 2.5 if len(sample) < count else 0.0
+    return _best_share(
+        [checked[at][1] for at in sample], [shared[at] for at in sample], alone, proof
+    )
+
+
+def _calibration(checks: Sequence[Check], forecasts: Sequence[Floats], steps: int) -> Spread:
+    """How the shared model's errors compare with smoothing's, where they chose nothing."""
+
+    def misses(each: Sequence[Floats]) -> Floats:
+        parts = zip(checks, each, _halves(checks), strict=True)
+        return np.vstack([own.spread.misses(f, own.actual)[~half] for own, f, half in parts])
+
+    if not checks:
+        return Spread.unit(steps)
+    own, baseline = misses(forecasts), misses([check.smoothing for check in checks])
+    # Capped, or one series with a break would set every series' width.
+    calibration = Spread.unit(steps).rescaled(np.minimum(own, 6), np.minimum(baseline, 6))
+    if len(checks[0].origins) < FEWEST_TO_SHAPE:
+        return calibration
+    return calibration.reshaped(np.minimum(own / calibration.scales, 100))
+
+
+def _held_out_error(checks: Sequence[Check], forecasts: Sequence[Floats]) -> float:
+    parts = zip(checks, forecasts, _halves(checks), strict=True)
+    return float(np.concatenate([own.errors(f)[~half] for own, f, half in parts]).mean())
+
+
 def fit_shared(series: Sequence[Observed], searcher: Searcher, try_own: bool) -> Shared:
     """The pooled model of series with one season length, and the weight of their own searches."""
-    settings, period, notes = searcher.settings, series[0].period, []
-    steps, inputs = pooled_steps(period, settings.horizon), pooled_inputs(series[0])
-    studied = [series[at] for at in _spaced(np.arange(len(series)), _MOST_STUDIED)]
-    studies = searcher.pool.map(partial(_study, steps, len(studied)), studied)
-    checked = [
-        (own, study.check) for own, study in zip(studied, studies, strict=True) if study.check
-    ]
+    period, inputs = series[0].period, pooled_inputs(series[0])
+    steps = pooled_steps(period, searcher.settings.horizon)
+    studied = [series[at] for at in spaced(np.arange(len(series)), _MOST_STUDIED)]
+    studies = searcher.pool.map(partial(study, steps, len(studied)), studied)
+    checked = [(own, s.check) for own, s in zip(studied, studies, strict=True) if s.check]
     checks = [check for _, check in checked]
-    earlier, latest = (Cases.join([study[part] for study in studies]) for part in (0, 1))  # type: ignore[misc]
-    del studies
+    earlier = Cases.join([own.earlier for own in studies])
 
-    members: dict[str, tuple[Any, float]] = {"smoothing": (smoothing_model(period), 1.0)}
-    forecasts = {
-        "naive": [own.naive for own in checks],
-        "smoothing": [own.smoothing for own in checks],
-    }
-    chosen = forecasts["smoothing"]
+    members: dict[str, tuple[Model, float]] = {"smoothing": (smoothing_model(period), 1.0)}
+    chosen = [own.smoothing for own in checks]
+    forecasts = {"naive": [own.naive for own in checks], "smoothing": chosen}
+    notes = ["No pooled search was run: there are too few cases, or smoothing is exact."]
     if checks and len(earlier.misses) >= _FEWEST_CASES and np.median(np.abs(earlier.misses)) > 1e-5:
-        terms = evolve_terms(inputs, latest if TUNE["latest"] else earlier, searcher)
+        terms = evolve_terms(inputs, earlier, searcher)
         trial = fit_pooled(period, inputs, terms, earlier)
         forecasts["pooled"] = [own.pooled(trial) for own in checks]
-        # A large panel's formulas have shown their worth in training, and are refitted on later
-        # windows than these: they are dropped only if they do clear harm.
-        if len(checks) >= 50:
-            share = 1 - _best_share(checks, forecasts["pooled"], chosen, 3)
-            share = max(share, 0.5)
-        else:
-            share = _best_share(checks, chosen, forecasts["pooled"], 0)
+        share = _pooled_share(checks, forecasts["pooled"])
         chosen = [a + share * (b - a) for a, b in zip(chosen, forecasts["pooled"], strict=True)]
-        members = {
-            "smoothing": (members["smoothing"][0], 1 - share),
-            "pooled": (fit_pooled(period, inputs, terms, latest), share),
-        }
-        if not share:
-            notes.append("The pooled formulas did not beat smoothing, so they have no weight.")
-    else:
-        notes.append("No pooled search was run: there are too few cases, or smoothing is exact.")
-
-    own_share = 1.0 if try_own and not checks else 0.0
-    if try_own and checks:
-        sample = _spaced(
-            np.arange(len(checks)), _TRIAL_SERIES * (1 if len(checks[0].origins) > 1 else 2)
-        )
-        task = partial(_trial, settings, searcher.deadline, steps)
-        alone = searcher.pool.map(task, [(checked[at][0], checks[at].origins) for at in sample])
-        # Searching every series costs far more than pooling, so a sample must prove it first.
-        proof = 2.5 if len(sample) < len(series) else 0.0
-        own_share = _best_share(
-            [checks[at] for at in sample], [chosen[at] for at in sample], alone, proof
+        pooled = fit_pooled(period, inputs, terms, Cases.join([own.latest for own in studies]))
+        members = {"smoothing": (pooled.smoothing, 1 - share), "pooled": (pooled, share)}
+        notes = (
+            [] if share else ["The pooled formulas did not beat smoothing: they have no weight."]
         )
 
-    calibration, errors = Spread.unit(steps), {}
-    later = [~half for half in _halves(checks)]
-    if any(half.any() for half in later):
-        misses = np.vstack(
-            [
-                c.spread.misses(f, c.actual)[half]
-                for c, f, half in zip(checks, chosen, later, strict=True)
-            ]
-        )
-        calibration = calibration.rescaled(np.minimum(misses, 6), np.ones_like(misses))
-        calibration = calibration.reshaped(np.minimum(misses / calibration.scales, 100))
-        for name, own in forecasts.items():
-            each = [c.errors(f)[half] for c, f, half in zip(checks, own, later, strict=True)]
-            errors[name] = float(np.concatenate(each).mean())
     kept = {name: member for name, member in members.items() if member[1]}
+    models, weights = zip(*kept.values(), strict=True)
     return Shared(
-        ModelAverage(*zip(*kept.values(), strict=True)),
+        ModelAverage(models, weights),
         tuple(kept),
-        own_share,
-        calibration,
-        errors,
+        _own_share(checked, chosen, len(series), searcher) if try_own else 0.0,
+        _calibration(checks, chosen, steps),
+        {name: _held_out_error(checks, own) for name, own in forecasts.items() if checks},
         tuple(notes),
     )

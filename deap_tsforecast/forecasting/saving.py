@@ -7,9 +7,9 @@ from typing import Any
 
 from ..data import checks
 from ..data.features import DriverLag, Feature
-from ..data.summaries import DriverSurprise
+from ..data.summaries import DriverSurprise, Summary
 from ..evolution.averaging import ModelAverage, model_from_dict
-from ..formula.model import Primitives
+from ..formula.model import FormulaModel, Primitives
 from .fitted import Fitted
 from .intervals import Spread
 from .observed import Observed
@@ -77,7 +77,11 @@ def _model(data: dict[str, Any], primitives: Primitives | None) -> Any:
         bounds = {Feature.from_dict(own): _interval(ends) for own, *ends in data["bounds"]}
         if not bounds or not inputs <= bounds.keys():
             raise ValueError("a pooled model lacks the bounds of its inputs")
-        model = Pooled(checks.whole("period", data["period"], 1, MAX_SEASON), model, bounds)
+        period = checks.whole("period", data["period"], 1, MAX_SEASON)
+        smoothing = FormulaModel.from_dict(data["smoothing"])
+        if not all(isinstance(own, Summary) and own.period == period for own in smoothing.inputs):
+            raise ValueError("a pooled model's smoothing reads something else than its summaries")
+        model = Pooled(period, smoothing, model, bounds)
         inputs = bounds
     elif wrapped:
         preparation = _preparation(data["preparation"])

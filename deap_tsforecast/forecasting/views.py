@@ -15,10 +15,11 @@ from ..data.table import LagTable
 from .linear import LinearFit, curved_inputs, fit_linear, has_season, trend_of
 from .observed import Observed
 from .preparation import Preparation, Prepared
-from .recursion import rollout
+from .recursion import rollout, steps_ahead
 
 _LINEAR_ROWS = 20_000
-_MARGIN = 0.25  # of the training range, on each side
+_STABLE_STEPS = 12
+_MARGIN = 0.05  # of the training range, on each side
 
 
 def candidate_inputs(observed: Observed, lags: Sequence[int] | None) -> list[Feature]:
@@ -44,10 +45,20 @@ class View:
     observed: Observed
     preparation: Preparation
     inputs: Sequence[Feature]
+    tested: bool = True
 
     def on(self, observed: Observed) -> "View":
         """The same view of a longer series."""
-        return View(observed, self.preparation.again(observed.history()), self.inputs)
+        return replace(
+            self, observed=observed, preparation=self.preparation.again(observed.history())
+        )
+
+    def holds_on(self, observed: Observed) -> bool:
+        """Whether a longer series has kept to the level or line that this view assumes."""
+        own = self.preparation
+        if not self.tested or own.trend == "difference" or self.linear.exact:
+            return True
+        return _tested(observed.history(), own.power, len(own.season) or 1).trend != "difference"
 
     @cached_property
     def history(self) -> History:
@@ -99,23 +110,31 @@ class View:
     def bounds(self) -> tuple[float, float]:
         """The range that an evolved model's forecasts of z are kept in."""
         low, high = np.nanmin(self.history.values), np.nanmax(self.history.values)
-        return float(low - _MARGIN * (high - low)), float(high + _MARGIN * (high - low))
+        # Undoing a power stretches the top of the range, and any margin with it.
+        stretch = {"none": 1, "sqrt": 2, "log": 4}[self.preparation.power]
+        margin = _MARGIN * (high - low)
+        return float(low - margin), float(high + margin / stretch)
 
-    def is_stable(self, model: Model, steps: int) -> bool:
-        """Whether rollouts from across the series stay near its range, with no bounds to help."""
-        origins = self.linear_table.origins
+    def is_stable(self, model: Model) -> bool:
+        """Whether rollouts from across the series stay with it.
+
+        One that has lost the phase but keeps to the series' values misses by twice their variance.
+        """
+        history, origins = self.history, self.linear_table.with_features(model.inputs).origins
         origins = origins[:: math.ceil(len(origins) / 100)]
-        paths = rollout(model, self.history, origins, steps)
-        low, high = self.bounds
-        inside = np.abs(paths - (low + high) / 2) <= high - low
-        return bool(inside.all(axis=1).mean() >= 0.95)
+        as_it_is = Preparation(drivers=dict.fromkeys(history.drivers, (0, 1)))
+        bounded, drivers = Prepared(model, as_it_is, self.bounds), history.drivers
+        paths = rollout(bounded, history, origins, _STABLE_STEPS, known_ahead=drivers)
+        actual = steps_ahead(history, origins, _STABLE_STEPS).target.reshape(paths.shape)
+        squares = np.where(np.isnan(actual), 0, np.square(paths - actual))
+        return bool(squares[:, _STABLE_STEPS // 2 :].mean() <= 3 * np.nanvar(history.values))
 
     def deviance(self, residuals: Floats, table: LagTable) -> float:
         """Minus twice the Gaussian log-likelihood a case, in the series' own units."""
         raw, own = self.observed.filled[table.origins + 1], self.preparation
-        slopes = {"none": 1.0, "sqrt": 0.5 / np.sqrt(np.abs(raw) / own.unit + 0.5)}.get(own.power)
-        slopes = 1 / (1 + np.abs(raw) / own.unit) if slopes is None else slopes
-        stretch = np.mean(np.log(slopes / own.unit / own.scale))
+        sizes = np.abs(raw) / own.unit
+        slopes = {"none": np.ones(1), "sqrt": 0.5 / np.sqrt(sizes + 0.5), "log": 1 / (1 + sizes)}
+        stretch = np.mean(np.log(slopes[own.power] / own.unit / own.scale))
         return math.log(np.mean(residuals**2) + 1e-30) - 2 * float(stretch)
 
     def prepared(self, model: Model, bounded: bool = True) -> Prepared:
@@ -123,20 +142,36 @@ class View:
         return Prepared(model, self.preparation, self.bounds if bounded else None)
 
 
+def _tested(history: History, power: str, period: int) -> Preparation:
+    """The preparation under a power that the tests for a season and a unit root lead to."""
+
+    def adjusted(own_period: int) -> Floats:
+        return (
+            Preparation.learn(history, power, "none", own_period)
+            .apply(history)
+            .values[-_LINEAR_ROWS:]
+        )
+
+    period = period if has_season(adjusted(1), period) else 1
+    return Preparation.learn(history, power, trend_of(adjusted(period)), period)
+
+
 def views_of(observed: Observed, lags: Sequence[int] | None) -> list[View]:
-    """The preparations worth trying: the tested one for each power, then the plain level."""
+    """The tested preparation for each power, the first with none; and perhaps the plain level."""
     history, inputs = observed.history(), candidate_inputs(observed, lags)
     low, high = history.values.min(), history.values.max()
     powers = ("none", "sqrt", "log") if low >= 0 and high > 2 * low else ("none",)
-    preparations = []
-    for power in powers:
-        recent = Preparation.learn(history, power, "none", 1).apply(history).values[-_LINEAR_ROWS:]
-        period = observed.period if has_season(recent, observed.period) else 1
-        if period > 1:
-            adjusted = Preparation.learn(history, power, "none", period).apply(history)
-            recent = adjusted.values[-_LINEAR_ROWS:]
-        preparations.append(Preparation.learn(history, power, trend_of(recent), period))
-    if preparations[0].trend != "none":
-        period = len(preparations[0].season) or 1
-        preparations.append(Preparation.learn(history, "none", "none", period))
-    return [View(observed, preparation, inputs) for preparation in preparations]
+    views = [View(observed, _tested(history, power, observed.period), inputs) for power in powers]
+    first = views[0].preparation
+    if first.trend != "none":
+        # A wandering series seems to revert to its mean in any one sample. Only drivers or an
+        # exact rule are reason to believe it.
+        level = View(
+            observed,
+            Preparation.learn(history, "none", "none", len(first.season) or 1),
+            inputs,
+            tested=False,
+        )
+        if observed.drivers or level.linear.exact:
+            views.append(level)
+    return views

@@ -1,6 +1,7 @@
 """Algebraic simplification: constants are folded and like terms collected."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -78,3 +79,13 @@ def _combine(call: Call, *operands: _Sum) -> _Sum:
 def simplify(tokens: Tokens) -> Tokens:
     """A formula with the same value, to rounding, wherever every part of it is finite."""
     return _tokens(fold(tokens, _leaf, _combine))
+
+
+def terms_of(tokens: Tokens) -> list[Tokens]:
+    """The terms of a formula's simplified sum, without their weights or its constant."""
+    return [term for term in fold(tokens, _leaf, _combine) if term]
+
+
+def weighted_sum(terms: Iterable[Tokens], weights: Iterable[float]) -> Tokens:
+    """The sum of distinct terms times their weights. The empty term is the number 1."""
+    return _tokens(_scaled(dict(zip(terms, map(float, weights), strict=True)), 1.0))

@@ -9,7 +9,7 @@ from deap import tools
 from matplotlib.axes import Axes
 
 from ..evolution.dynamics import dynamics
-from ..evolution.halloffame import SizeFront, _error
+from ..evolution.halloffame import SizeFront, raw_error
 from . import style
 from .text import PLAIN, printable
 
@@ -129,4 +129,4 @@ def error_against_size(
 
 
 def _points(individuals: Iterable[Any]) -> Any:
-    return np.array([(len(own), _error(own)) for own in individuals]).T
+    return np.array([(len(own), raw_error(own)) for own in individuals]).T
