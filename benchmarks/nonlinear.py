@@ -40,11 +40,32 @@ def suite():
         "lynx": (np.log10(data("datasets", "lynx")["value"].to_numpy(float)), 100, 4, None),
         "electricity": (load["Demand"].to_numpy(), 275, 7, load[["WorkDay", "Temperature"]]),
         "Mackey-Glass": (glass[::6] + generator.normal(0, 0.005, 1500), 1000, 6, None),
-        "Henon": (simulate(lambda y: 1 - 1.4 * y[-1] ** 2 + 0.3 * y[-2], 0, 0) + generator.normal(0, 0.03, 1500), 1000, 5, None),
-        "threshold AR": (simulate(lambda y: 0.7 * y[-1] + 1 if y[-2] < 0 else -0.5 * y[-1] - 1, 0.5, 2), 1000, 5, None),
-        "exponential AR": (simulate(lambda y: (0.5 + 1.5 * np.exp(-y[-1] ** 2)) * y[-1] - 0.7 * y[-2], 0.2, 3), 1000, 5, None),
-        "load": (demand + simulate(lambda y: 0.6 * y[-1], 3, 5), 1000, 3, pd.DataFrame({"temperature": temperature})),
-    }  # fmt: skip
+        "Henon": (
+            simulate(lambda y: 1 - 1.4 * y[-1] ** 2 + 0.3 * y[-2], 0, 0)
+            + generator.normal(0, 0.03, 1500),
+            1000,
+            5,
+            None,
+        ),
+        "threshold AR": (
+            simulate(lambda y: 0.7 * y[-1] + 1 if y[-2] < 0 else -0.5 * y[-1] - 1, 0.5, 2),
+            1000,
+            5,
+            None,
+        ),
+        "exponential AR": (
+            simulate(lambda y: (0.5 + 1.5 * np.exp(-(y[-1] ** 2))) * y[-1] - 0.7 * y[-2], 0.2, 3),
+            1000,
+            5,
+            None,
+        ),
+        "load": (
+            demand + simulate(lambda y: 0.6 * y[-1], 3, 5),
+            1000,
+            3,
+            pd.DataFrame({"temperature": temperature}),
+        ),
+    }
 
 
 def ours(y, train, lags, drivers, seed):

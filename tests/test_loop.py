@@ -84,7 +84,8 @@ def test_dynamics_follow_equations_13_to_16():
     toolbox, means, parents, sizes = tsf.formula_toolbox(TABLE, preset="kim-zhang"), [], [], []
 
     def mean(individuals):
-        return np.mean([individual.fitness.values[0] for individual in individuals])
+        values = np.array([individual.fitness.values[0] for individual in individuals])
+        return np.mean(values if individuals[0].fitness.weights[0] > 0 else 1 / (1 + values))
 
     def select(individuals, k):
         chosen = tools.selTournament(individuals, k, 3)
@@ -98,7 +99,7 @@ def test_dynamics_follow_equations_13_to_16():
     toolbox.register("select", select)
     frame = tsf.dynamics(evolve(toolbox, callbacks=[watch])[1])
     response, differential = np.diff(means), np.array(parents) - means[:-1]
-    np.testing.assert_allclose(frame["mean"], means)
+    np.testing.assert_allclose(frame["adjusted"], means)
     np.testing.assert_allclose(frame["size"], sizes)
     np.testing.assert_allclose(frame["response"][1:], response)
     np.testing.assert_allclose(frame["differential"][1:], differential)

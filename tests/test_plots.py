@@ -90,7 +90,7 @@ def test_convergence_takes_the_median_and_keeps_ended_runs():
 
 def test_selection_dynamics():
     logbook = evolve(tsf.network_toolbox)[2]
-    means = np.array(logbook.select("mean"))
+    means = np.array(logbook.select("adjusted"))
     ax = tsf.plots.selection_dynamics(logbook)
     np.testing.assert_allclose(line(ax, "response R").get_ydata(), means - means[0])
     ax = tsf.plots.selection_dynamics(logbook, cumulative=False)

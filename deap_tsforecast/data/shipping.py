@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import cloudpickle
-from deap import gp
+from deap import base, gp
 
 _GLOBAL_RANDOM = random.random.__self__  # type: ignore[attr-defined]
 
@@ -16,7 +16,14 @@ def _global_random() -> random.Random:
 
 
 class _Pickler(cloudpickle.Pickler):
+    in_toolbox = False
+
     def reducer_override(self, value: Any) -> Any:
+        self.in_toolbox = self.in_toolbox or isinstance(value, base.Toolbox)
+        # A scorer pickled apart would get a primitive set of its own, and a toolbox whose
+        # operators share none loses the packed population.
+        if self.in_toolbox and isinstance(value, Shipped):
+            return type(value), value.arguments
         if value is _GLOBAL_RANDOM:
             return _global_random, ()
         if isinstance(value, gp.MetaEphemeral):

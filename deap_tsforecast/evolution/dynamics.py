@@ -13,7 +13,7 @@ from .population import Population
 FIELDS = (
     "gen", "nevals", "best", "mean", "error", "size", "record", "stagnant", "differential",
     "response", "cumulative_differential", "cumulative_response", "heritability", "pbest",
-    "discoveries",
+    "discoveries", "adjusted",
 )  # fmt: skip
 
 
@@ -24,15 +24,30 @@ def mean_fitness(population: Population) -> float:
     return float(usable.sum()) / len(usable) / population.weights[0] if len(usable) else math.nan
 
 
+def breeding_mean(population: Population) -> float:
+    """The mean fitness that the dynamics are measured on.
+
+    One wild formula would swamp a mean error, so a minimised value counts as 1 / (1 + value), as
+    in equation 8; a negative one counts as 1 - value.
+    """
+    if population.weights[0] > 0:
+        return mean_fitness(population)
+    values = population.wvalues[:, 0] / population.weights[0]
+    bounded = np.where(values < 0, 1 - values, 1 / (1 + np.abs(values)))
+    return float(np.nan_to_num(bounded, posinf=0).mean())
+
+
 def describe(
     population: Population, champion: int, parents_mean: float, previous: Mapping[str, Any] | None
 ) -> dict[str, Any]:
     """A generation's record. The dynamics are those of the step that produced it."""
     mean = mean_fitness(population)
+    adjusted = mean if population.weights[0] > 0 else breeding_mean(population)
     best = float(population.wvalues[champion, 0]) / population.weights[0]
     record = {
         "best": best,
         "mean": mean,
+        "adjusted": adjusted,
         "error": float(population.errors[champion]),
         "size": float(population.sizes.sum()) / len(population),
     }
@@ -40,7 +55,10 @@ def describe(
     total_differential = total_response = 0.0
     record_best, stagnant = best, 0
     if previous is not None:
-        differential, response = parents_mean - previous["mean"], mean - previous["mean"]
+        differential, response = (
+            parents_mean - previous["adjusted"],
+            adjusted - previous["adjusted"],
+        )
         total_differential = previous["cumulative_differential"]
         total_response = previous["cumulative_response"]
         if math.isfinite(differential + response):

@@ -42,6 +42,10 @@ def _mapped(
     return results
 
 
+def _is_serial(toolbox: base.Toolbox) -> bool:
+    return registered(toolbox.map)[0] in (batch_map, map)
+
+
 def _on_cases(evaluate: Callable[..., Any], individual: Any, cases: int) -> Any:
     return evaluate(individual, cases=cases)
 
@@ -154,7 +158,12 @@ class Listed(Population):
 
     def improve(self, positions: Ints) -> None:
         results = _mapped(self.toolbox, self.toolbox.improve, self.individuals(positions))
-        self._put(positions.tolist(), [individual for (individual,) in results])
+        improved = [individual for (individual,) in results]
+        if not _is_serial(self.toolbox) and hasattr(self.toolbox, "pset"):
+            # A worker's constants are of classes of its own, which equal none of ours.
+            for tree in improved:
+                list.__init__(tree, self.toolbox.decode(self.toolbox.encode(tree)))
+        self._put(positions.tolist(), improved)
 
     def evaluate(self, positions: Ints, cases: Bits | None = None) -> None:
         individuals = self.individuals(positions)
@@ -227,12 +236,8 @@ class Packed(Population):
         self.forest = mutate_forest(self.forest, positions, **self.toolbox.mutate.keywords)
         self.stale[positions] = True
 
-    @property
-    def _serial(self) -> bool:
-        return registered(self.toolbox.map)[0] in (batch_map, map)
-
     def improve(self, positions: Ints) -> None:
-        if self._serial:
+        if _is_serial(self.toolbox):
             fitted = fit_forest(self.forest.take(positions), **self.toolbox.improve.keywords)
         else:
             results = _mapped(self.toolbox, self.toolbox.improve, self.individuals(positions))
@@ -243,7 +248,7 @@ class Packed(Population):
         self.stale[positions] = True
 
     def evaluate(self, positions: Ints, cases: Bits | None = None) -> None:
-        if self._serial:
+        if _is_serial(self.toolbox):
             scorer, forest = self.toolbox.evaluate.keywords["scorer"], self.forest.take(positions)
             errors = scorer.errors(forest) if cases is None else scorer.errors_on(cases, forest)
             values = scorer.fitness(errors, forest.sizes, self.weights)

@@ -12,7 +12,7 @@ from ..data import checks
 from ..data.arrays import Bits, Ints
 from ..data.draws import uniforms
 from .batching import registered
-from .dynamics import FIELDS, describe, mean_fitness
+from .dynamics import FIELDS, breeding_mean, describe
 from .halloffame import LagHallOfFame, update_hall
 from .inheritance import DataInheritance
 from .population import Population, gather
@@ -145,7 +145,7 @@ class Search:
         elite = self.population.take(kept) if len(kept) else None
         count = len(self.population) - len(kept)
         offspring, positions = self._select(count)
-        parents_mean = mean_fitness(offspring)
+        parents_mean = breeding_mean(offspring)
         firsts = 2 * np.flatnonzero(uniforms(count // 2) < self.cxpb)
         offspring.mate(firsts)
         offspring.mutate(np.flatnonzero(uniforms(count) < self.mutpb))

@@ -73,17 +73,21 @@ def _log_weights(
     origins = origins[origins >= min(first, train.length - 2)]
     rows, wanted = Rows(train.history(), origins), train.actual(origins, 1)
     floor = 1e-22 * np.nanvar(train.values) + 1e-300
-    evidence = []
-    for candidate, own in zip(candidates, paths, strict=True):
+    known = np.isfinite(wanted[:, 0]) & _drivers_known(rows)
+    cases = max(1, int(known.sum()))
+    training, validation = np.zeros((2, len(candidates)))
+    for at, (candidate, own) in enumerate(zip(candidates, paths, strict=True)):
         fitted = np.mean([model.predict(rows) for model in candidate.models], axis=0)
-        known = np.isfinite(wanted[:, 0]) & _drivers_known(rows)
-        training = known.sum() * _log_error(fitted[known, None], wanted[known], floor).sum()
-        errors = _log_error(own, actual, floor)
-        validation = len(actual) * (errors[0] + errors.mean()) / 2 if errors.size else 0.0
-        evidence.append(training + candidate.parameters * math.log(train.length) + validation)
+        training[at] = _log_error(fitted[known, None], wanted[known], floor).sum()
+        training[at] += candidate.parameters * math.log(train.length) / cases
+        if (errors := _log_error(own, actual, floor)).size:
+            validation[at] = (errors[0] + errors.mean()) / 2
     temper = min(0.5, train.length / 1000 / math.sqrt(train.period))
     priors = np.log([candidate.prior for candidate in candidates]) * (1 - 2 * temper)
-    return priors - temper * np.array(evidence) / 2
+    # Halving smoothing's squared error on both stretches is no luck, so the rest counts in full.
+    gains = np.minimum(training[0] - training, validation[0] - validation)
+    decisive = (cases + len(actual)) * np.maximum(gains - math.log(2), 0)
+    return priors + (decisive - temper * (cases * training + len(actual) * validation)) / 2
 
 
 def _refit(

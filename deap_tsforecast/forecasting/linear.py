@@ -148,13 +148,13 @@ def _dickey_fuller(values: Floats, trend: bool) -> tuple[float, float]:
     return statistics[0], statistics[-1]
 
 
-def trend_of(values: Floats) -> str:
-    """ "linear" or "none" where a unit root is rejected at 1%, and else "difference"."""
+def trend_of(values: Floats, slack: float = 0.0) -> str:
+    """The trend to remove: "difference" unless a unit root is rejected at 1%, less `slack`."""
     values = values / (values.std() or 1)
     root, slope = _dickey_fuller(values, trend=True)
-    if root < -3.96 and abs(slope) > 3.5:
+    if root < slack - 3.96 and abs(slope) > 3.5:
         return "linear"
-    return "none" if _dickey_fuller(values, trend=False)[0] < -3.43 else "difference"
+    return "none" if _dickey_fuller(values, trend=False)[0] < slack - 3.43 else "difference"
 
 
 def has_season(values: Floats, period: int) -> bool:

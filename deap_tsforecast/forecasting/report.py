@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..data.features import Feature
 from ..data.rows import Rows
-from ..data.summaries import SeasonalIndex
+from ..data.summaries import SeasonalIndex, Summary
 from ..evolution.averaging import ModelAverage
 from ..formula.expression import CALLS, Tokens
 from ..formula.model import FormulaModel
@@ -18,6 +18,13 @@ from .fitted import Fitted
 from .preparation import Prepared
 
 _IMPORTANCE_ROWS = 500
+_MEANINGS = {
+    "level": "the exponentially smoothed level, with the season taken out",
+    "season": "the effect of the target's season",
+    "damped": "what a damped local trend adds by the target's time",
+    "drift": "what the long-run slope adds by then",
+    "repeat": "how far repeating the last cycle would differ",
+}
 
 
 def members_text(model: ModelAverage, names: Sequence[str]) -> str:
@@ -26,6 +33,8 @@ def members_text(model: ModelAverage, names: Sequence[str]) -> str:
     for at in np.argsort(-model.weights, kind="stable"):
         text = indent(str(model.models[at]), " " * 9)
         lines.append(f"  {model.weights[at]:.3f}  {names[at]}\n{text}")
+    parts = {own.part for own in model.inputs if isinstance(own, Summary)}
+    lines += [f"  {part}: {meaning}" for part, meaning in _MEANINGS.items() if part in parts]
     return "\n".join(lines)
 
 

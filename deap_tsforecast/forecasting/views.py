@@ -45,7 +45,6 @@ class View:
     observed: Observed
     preparation: Preparation
     inputs: Sequence[Feature]
-    tested: bool = True
 
     def on(self, observed: Observed) -> "View":
         """The same view of a longer series."""
@@ -56,9 +55,11 @@ class View:
     def holds_on(self, observed: Observed) -> bool:
         """Whether a longer series has kept to the level or line that this view assumes."""
         own = self.preparation
-        if not self.tested or own.trend == "difference" or self.linear.exact:
+        if observed.drivers or own.trend == "difference" or self.linear.exact:
             return True
-        return _tested(observed.history(), own.power, len(own.season) or 1).trend != "difference"
+        # The test must now fail by a clear margin: it has little power on short series.
+        again = _tested(observed.history(), own.power, len(own.season) or 1, slack=1.0)
+        return again.trend != "difference"
 
     @cached_property
     def history(self) -> History:
@@ -142,7 +143,7 @@ class View:
         return Prepared(model, self.preparation, self.bounds if bounded else None)
 
 
-def _tested(history: History, power: str, period: int) -> Preparation:
+def _tested(history: History, power: str, period: int, slack: float = 0.0) -> Preparation:
     """The preparation under a power that the tests for a season and a unit root lead to."""
 
     def adjusted(own_period: int) -> Floats:
@@ -153,7 +154,7 @@ def _tested(history: History, power: str, period: int) -> Preparation:
         )
 
     period = period if has_season(adjusted(1), period) else 1
-    return Preparation.learn(history, power, trend_of(adjusted(period)), period)
+    return Preparation.learn(history, power, trend_of(adjusted(period), slack), period)
 
 
 def views_of(observed: Observed, lags: Sequence[int] | None) -> list[View]:
@@ -170,7 +171,6 @@ def views_of(observed: Observed, lags: Sequence[int] | None) -> list[View]:
             observed,
             Preparation.learn(history, "none", "none", len(first.season) or 1),
             inputs,
-            tested=False,
         )
         if observed.drivers or level.linear.exact:
             views.append(level)

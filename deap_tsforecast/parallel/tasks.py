@@ -51,9 +51,9 @@ def call(function: Callable[[Any], Any], item: Any) -> Any:
 def dumps(value: Any) -> bytes:
     """Pickle for another process."""
     # Imported late, so that the launcher and starting workers need not wait for DEAP.
-    from . import pickling
+    from ..data import shipping
 
-    return pickling.dumps(value)
+    return shipping.dumps(value)
 
 
 def pack_function(function: Callable[[Any], Any]) -> bytes:

@@ -8,15 +8,17 @@ from deap_tsforecast.data.reading.cells import TEXT, matches, refuse, sample
 MISSING = "|[.]{1,3}|-{1,3}|[\u2013\u2014?]|#?n/?a|n[.]a[.]|<na>|nan|nat|null|none|missing"
 _CURRENCY = "(?:[A-Z]{0,2}[$]|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY)"
 _GAP = "[ \u00a0\u202f\u2009'\u2019]"
-_PLAIN = r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_PLAIN = r"-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"
 
 
 def _spelling(decimal: str) -> str:
     group = "[,_]" if decimal == "." else "[._]"
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    whole = (
+        rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9][0-9])+,[0-9]{{3}}"
+    )
     if decimal == ",":  # the last form, as in 1,23,456, goes with a decimal point only
         whole = whole.rpartition("|")[0]
-    return rf"-?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?"
+    return rf"-?(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:e[-+]?[0-9]+)?"
 
 
 def _undecorate(cells: pd.Series) -> pd.Series:
@@ -78,7 +80,7 @@ def _decimal_mark(table: pd.DataFrame, bare: pd.Series, separator: str) -> str:
     point, comma = _votes(bare)
     if point or comma:
         return "." if point >= comma else ","
-    doubtful = matches(bare, r"-?\d{1,3}[.,]\d{3}")
+    doubtful = matches(bare, r"-?[0-9]{1,3}[.,][0-9]{3}")
     if not doubtful.any() or (separator == "," and not bare.str.contains(",").any()):
         return "."
     texts = [cells for _, cells in sample(table).items() if cells.dtype.kind not in "iufM"]
