@@ -139,3 +139,17 @@ def test_fitting_never_raises_the_error(options):
         for individual in random_trees(toolbox.pset, 40, (1, 4))
     ]
     assert min(gains) >= 0 and np.count_nonzero(gains) > 5
+
+
+@pytest.mark.parametrize("metric", ["nmse", "smape"])
+def test_a_long_tables_weights_are_near_least_squares_and_scored_on_every_row(metric):
+    y = 5 + np.sin(np.arange(50_000) / 3) + np.random.default_rng(0).normal(0, 0.1, 50_000)
+    table = tsf.LagTable(y, 2)
+    toolbox = tsf.formula_toolbox(table, scaling="terms", metric=metric)
+    individual = toolbox.decode(["add", "y1", "y2"])
+    predicted = toolbox.model(individual).predict(table)
+    design = np.column_stack([table.X, np.ones(len(table))])
+    best = design @ np.linalg.lstsq(design, table.target)[0]
+    error = getattr(tsf.metrics, metric)
+    assert toolbox.evaluate(individual).error == pytest.approx(error(table.target, predicted))
+    assert error(table.target, predicted) == pytest.approx(error(table.target, best), rel=2e-3)

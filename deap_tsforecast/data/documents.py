@@ -127,7 +127,7 @@ def _from_json(value: Any, depth: int) -> Any:
     if depth >= MAX_DEPTH:
         raise ValueError(_TOO_DEEP)
     if isinstance(value, list):
-        return [_from_json(item, depth + 1) for item in value]
+        return [own if type(own) is float else _from_json(own, depth + 1) for own in value]
     return {key.removeprefix(_MARK): _from_json(item, depth + 1) for key, item in value.items()}
 
 

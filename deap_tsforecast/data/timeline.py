@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import timezone
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -153,6 +153,7 @@ class Timeline:
             to_offset(self.step) if self.kind == "date" else pd.DateOffset(**{self.kind: self.step})
         )
 
+    @lru_cache(maxsize=4)  # noqa: B019 (pandas steps through months in Python)
     def _range(self, **ends: Any) -> pd.DatetimeIndex:
         return pd.date_range(freq=self._offset, unit=self.unit, **ends)
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from .sets import bind_arguments
 
 # Metrics that are a function of one sum, which the machine adds up as it goes.
 _POWERS = {"nmse": 2, "mse": 2, "rmse": 2, "mae": 1, "mase": 1}
+WEIGHING_ROWS = 20_000
 _BATCH_CELLS = 8_000_000
 _BATCH_NODES = 100_000
 _BATCH_TERMS = 3_000
@@ -66,7 +67,15 @@ class FormulaScorer(Shipped):
         if self.power == 2 and spread and not 1e-90 < spread < 1e140:
             raise ValueError(f"y spans {spread:g}, which cannot be squared safely: rescale it")
         self.error_of: Callable[[Floats], float] = error_function(self.metric, self.table)
-        for stale in ("X", "symbol_tokens", "_unit", "_stratum_rows", "stratum_sizes", "_payload"):
+        for stale in (
+            "X",
+            "_weighing_rows",
+            "symbol_tokens",
+            "_unit",
+            "_stratum_rows",
+            "stratum_sizes",
+            "_payload",
+        ):
             self.__dict__.pop(stale, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -119,23 +128,48 @@ class FormulaScorer(Shipped):
     ) -> tuple[Forest, Ints, terms.TermFit]:
         """`split`, and the least-squares fit of the parts."""
         parts, edges = self.split(forest)
-        outputs, lines = self._outputs(parts, nodes)
-        fit = terms.fit_terms(outputs, lines, edges, self.target, self.ridge, power)
-        return parts, edges, fit
+        if nodes is None:
+            X, target = self._weighing_rows
+            outputs, lines = machine.outputs(self.language.symbols, parts, X)
+        else:
+            (outputs, lines), target = self._outputs(parts, nodes), self.target
+        return parts, edges, terms.fit_terms(outputs, lines, edges, target, self.ridge, power)
+
+    @cached_property
+    def _weighing_rows(self) -> tuple[Floats, Floats]:
+        """The inputs and target that weights are fitted to: a fixed sample, if the table is long.
+
+        Terms that outgrow the cache are many times slower to fit, for no visible gain.
+        """
+        rows = len(self.target)
+        if rows <= WEIGHING_ROWS:
+            return self.X, self.target
+        sample = np.sort(np.random.default_rng(0).choice(rows, WEIGHING_ROWS, replace=False))
+        return np.ascontiguousarray(self.X[:, sample]), self.target[sample]
+
+    def _weighted(self, forest: Forest) -> Forest:
+        """The trees with their weights written in."""
+        counts, spelled = np.diff(self.split(forest)[1]), []
+        for batch in self._batches(counts, _BATCH_CELLS // WEIGHING_ROWS):
+            parts, edges, fit = self.fit_terms(forest.take(batch))
+            spelled.append(terms.spell_out(parts, edges, *fit[:2], self.language.literal)[0])
+        return reduce(Forest.join, spelled)
 
     def errors(self, forest: Forest, nodes: Sequence[Any] | None = None) -> Floats:
         """Each tree's raw error. A forest from `Language.index` comes with its `nodes`."""
         symbols, target = self.language.symbols, self.target
-        errors = np.empty(len(forest.starts))
-        if self.power and nodes is None and self.scaling is None:
+        errors, scaled = np.empty(len(forest.starts)), self.scaling is not None
+        if scaled and nodes is None and len(target) > WEIGHING_ROWS:
+            forest, scaled = self._weighted(forest), False
+        if self.power and nodes is None and not scaled:
             for batch in self._batches(forest.sizes, _BATCH_NODES):
                 errors[batch] = machine.losses(
                     symbols, forest.take(batch), self.X, target, self.power
                 )
             return self._from_losses(errors, len(target))
-        parts = np.diff(self.split(forest)[1])
+        parts = np.diff(self.split(forest)[1]) if scaled else np.ones(len(errors), np.int64)
         for batch in self._batches(parts, min(_BATCH_TERMS, _BATCH_CELLS // len(target))):
-            if self.scaling is None:
+            if not scaled:
                 outputs, lines = self._outputs(forest.take(batch), nodes)
                 errors[batch] = np.array([*map(self.error_of, outputs)])[lines]
                 continue
