@@ -30,10 +30,10 @@ def study(tsf, workers, quick):
 
 def islands(tsf, workers, quick):
     toolbox = tsf.formula_toolbox(tsf.LagTable(tsf.datasets.laser(), 10), constant_steps=3)
-    populations = [toolbox.population(n=20 if quick else 500) for _ in range(8)]
+    populations = [toolbox.population(n=20 if quick else 300) for _ in range(8)]
     hof = tsf.LagHallOfFame(10)
     tsf.eaIslands(
-        populations, toolbox, 0.9, 0.1, 5 if quick else 500, halloffame=hof, workers=workers
+        populations, toolbox, 0.9, 0.1, 5 if quick else 75, halloffame=hof, workers=workers
     )
     return [str(member) for member in hof]
 
