@@ -82,3 +82,12 @@ def test_bad_input():
     toolbox.unregister("encode")
     with pytest.raises(ValueError, match="needs encode"):
         islands(toolbox)
+
+
+def test_migration_does_not_count_as_selection():
+    toolbox = tsf.formula_toolbox(TABLE)
+    toolbox.register("select", lambda individuals, k: individuals[:k])
+    _, logbooks = islands(toolbox, cxpb=0, mutpb=0, elite=0, migrants=5)
+    for logbook in logbooks:
+        assert logbook[4]["adjusted"] != logbook[3]["adjusted"]
+        np.testing.assert_allclose(logbook.select("differential")[1:], 0, atol=1e-12)

@@ -1,6 +1,7 @@
 """One island between migrations: its state in transit, and the epoch that advances it."""
 
 import pickle
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from deap import base
 
-from ..evolution.dynamics import mean_fitness
+from ..evolution.dynamics import breeding_mean
 from ..evolution.population import Packed, Population, gather
 from ..evolution.search import Search
 from ..evolution.selection import best_first
@@ -20,12 +21,13 @@ _PACKED_ARRAYS = ("forest", "wvalues", "errors", "stale")
 
 
 class Epoch(NamedTuple):
-    """What an island sends back. Only `last` is read between epochs; the bytes are passed on."""
+    """What an island sends back. The bytes are passed on unread between epochs."""
 
     state: bytes
     emigrants: bytes
     log: bytes
     last: dict[str, Any]
+    seconds: float
 
 
 @dataclass(eq=False)
@@ -78,6 +80,7 @@ class Archipelago:
     def advance(self, task: tuple[bytes, bytes | None, int, int]) -> Epoch:
         """Let the immigrants in, and evolve up to a generation."""
         state, immigrants, seed, until = task
+        began = time.monotonic()
         with seeded_task(seed):
             search = self.thaw(state)
             if immigrants is not None and self.migrants:
@@ -88,9 +91,8 @@ class Archipelago:
             best = search.population.individuals(search.ranking()[: self.migrants])
             log = dump_logbook(search.logbook)
             del log["records"][: len(carried)]  # Its chapters were not carried.
-            return Epoch(
-                self.freeze(search), dumps(self._codec.dump(best)), dumps(log), search.logbook[-1]
-            )
+            parts = self.freeze(search), dumps(self._codec.dump(best)), dumps(log)
+            return Epoch(*parts, search.logbook[-1], time.monotonic() - began)
 
 
 def _settle(search: Search, immigrants: list[Any]) -> None:
@@ -102,4 +104,4 @@ def _settle(search: Search, immigrants: list[Any]) -> None:
         search.cases = np.append(search.cases[staying], np.full(len(immigrants), every_case))
     search.population = search.population.take(staying).join(gather(immigrants, search.toolbox))
     # The next differential and response are to measure selection, not migration.
-    search.logbook[-1]["mean"] = mean_fitness(search.population)
+    search.logbook[-1]["adjusted"] = breeding_mean(search.population)

@@ -77,7 +77,7 @@ def eaIslands(
     states = [world.freeze(world.found(own)) for own in populations]
     arriving: Sequence[bytes | None] = [None] * len(states)
     history: list[list[bytes]] = []
-    reached, stop = 0, None
+    reached, stop, order = 0, None, list(range(len(states)))
     with Pool(workers) as pool, tqdm(total=ngen, unit="gen", disable=not progress) as bar:
         while stop is None:
             step = min(interval, ngen - reached)
@@ -86,7 +86,12 @@ def eaIslands(
                 (state, immigrants, seeds.getrandbits(64), reached)
                 for state, immigrants in zip(states, arriving, strict=True)
             ]
-            epochs = pool.map(world.advance, tasks)
+            done = dict(
+                zip(order, pool.map(world.advance, [tasks[at] for at in order]), strict=True)
+            )
+            epochs = [done[at] for at in range(len(tasks))]
+            # The slowest go first, so that no worker waits long for the last one.
+            order = sorted(order, key={at: -done[at].seconds for at in order}.__getitem__)
             states = [epoch.state for epoch in epochs]
             if len(epochs) > 1:
                 arriving = [epochs[at - 1].emigrants for at in range(len(epochs))]
