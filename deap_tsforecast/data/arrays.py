@@ -56,16 +56,11 @@ def compiled(function: _Function) -> _Function:
     return _compile(_Kernel, function)
 
 
-def compiled_sum(function: _Function) -> _Function:
-    """Compile a reduction, which vectorises only if it may reorder its additions."""
-    return _compile(_Kernel, function, fastmath=_REORDER)
-
-
 def inner(function: _Function) -> _Function:
     """`compiled`, for compiled callers only. It compiles sooner, and Python interprets it."""
     return _compile(_Inner, function, no_cpython_wrapper=True)
 
 
 def inner_sum(function: _Function) -> _Function:
-    """`inner`, for a reduction."""
+    """`inner`, for a reduction, which vectorises only if it may reorder its additions."""
     return _compile(_Inner, function, no_cpython_wrapper=True, fastmath=_REORDER)
