@@ -1,8 +1,9 @@
 """What data inheritance saves, and what it does to the error, on a short and a long series.
 
-The short series is Kim & Zhang's. The long one is a noisy Mackey-Glass series. Each run has 200
-formulas of at most 50 nodes. Figures are medians over seeds; "rows scored" counts a row once for
-each formula that is scored on it, rescoring included.
+The short series is Kim & Zhang's. The long one is every ninth step of Mackey-Glass, with noise,
+sparse enough that the naive forecast is poor. Each run has 200 formulas of at most 50 nodes.
+Figures are medians over seeds; "rows scored" counts a row once for each formula that is scored on
+it, rescoring included.
 """
 
 import argparse
@@ -21,9 +22,9 @@ SETUPS = {
 
 def mackey_glass(length):
     values = [1.2] * 18
-    for _ in range(3 * length + 500):
+    for _ in range(9 * length + 500):
         values.append(0.9 * values[-1] + 0.2 * values[-18] / (1 + values[-18] ** 10))
-    return np.array(values[::3][-length:]) + np.random.default_rng(0).normal(0, 0.005, length)
+    return np.array(values[::9][-length:]) + np.random.default_rng(0).normal(0, 0.005, length)
 
 
 def count_rows(population_class, scorer, counts):
