@@ -1,13 +1,14 @@
 """Self-tuning smoothing: what one window of a series says about its level, trend and season.
 
-Every result depends on the window alone, so it is an honest forecast at any origin.
+Every result depends on the window alone, so it is an honest forecast at any origin. Sums are not
+reordered here: freshly compiled and cached code would then differ in the last bit.
 """
 
 import math
 
 import numpy as np
 
-from .arrays import Floats, Ints, compiled, inner, inner_sum
+from .arrays import Floats, Ints, compiled, inner
 
 # In the series' units; all but the first two are distances from the level or from its forecast.
 AMOUNTS = (
@@ -32,7 +33,7 @@ _TRENDED = np.array(
 ).T.copy()
 
 
-@inner_sum
+@inner
 def _mean(x: Floats, start: int, stop: int) -> float:
     total, part = 0.0, x[max(0, start) : max(1, stop)]
     for i in range(len(part)):
@@ -40,7 +41,7 @@ def _mean(x: Floats, start: int, stop: int) -> float:
     return total / len(part)
 
 
-@inner_sum
+@inner
 def _slope(x: Floats) -> float:
     total, n = 0.0, len(x)
     for t in range(n):
@@ -90,7 +91,7 @@ def _seasons(x: Floats, period: int) -> Floats:
     return indices
 
 
-@inner_sum
+@inner
 def _smooth(x: Floats, weights: Floats, bank: Floats, drift: float, path: Floats) -> float:
     """Forecast into `path` with a bank of smoothers, weighted by likelihood; return mean alpha.
 
