@@ -28,14 +28,18 @@ def study(tsf, workers, quick):
     return results.runs.test_error.tolist()
 
 
-def islands(tsf, workers, quick):
+def islands(tsf, workers, quick, ngen=75):
     toolbox = tsf.formula_toolbox(tsf.LagTable(tsf.datasets.laser(), 10), constant_steps=3)
     populations = [toolbox.population(n=20 if quick else 300) for _ in range(8)]
     hof = tsf.LagHallOfFame(10)
     tsf.eaIslands(
-        populations, toolbox, 0.9, 0.1, 5 if quick else 75, halloffame=hof, workers=workers
+        populations, toolbox, 0.9, 0.1, 5 if quick else ngen, halloffame=hof, workers=workers
     )
     return [str(member) for member in hof]
+
+
+def long_islands(tsf, workers, quick):
+    return islands(tsf, workers, quick, 175)
 
 
 def chunked_map(tsf, workers, quick):
@@ -51,7 +55,7 @@ def chunked_map(tsf, workers, quick):
     return logbook.select("best")
 
 
-CASES = {case.__name__: case for case in (study, islands, chunked_map)}
+CASES = {case.__name__: case for case in (study, islands, long_islands, chunked_map)}
 
 
 def child(name, workers, quick):
