@@ -25,6 +25,14 @@ def lag_list(name: str, lags: Lags, least: int = 1) -> list[int]:
     return sorted({checks.whole(f"each of {name}", lag, least, MAX_LAG) for lag in lags})
 
 
+def driver_names(frame: pd.DataFrame) -> list[str]:
+    """The names of exogenous columns, as distinct texts."""
+    names = [name if isinstance(name, str) else f"x{name}" for name in frame.columns]
+    if len(set(names)) < len(names):
+        raise ValueError(f"exog has two columns with the same name: {names}")
+    return names
+
+
 def _drivers(exog: Any, y: Any) -> dict[str, Floats]:
     if exog is None:
         return {}
@@ -38,9 +46,7 @@ def _drivers(exog: Any, y: Any) -> dict[str, Floats]:
         frame = frame.reindex(y.index)
     if len(frame) != len(y):
         raise ValueError(f"exog has {len(frame)} rows, but y has {len(y)}")
-    names = [name if isinstance(name, str) else f"x{name}" for name in frame.columns]
-    if len(set(names)) < len(names):
-        raise ValueError(f"exog has two columns with the same name: {names}")
+    names = driver_names(frame)
     return {
         name: checks.numeric_series(f"exog column {name!r}", frame.iloc[:, at])
         for at, name in enumerate(names)

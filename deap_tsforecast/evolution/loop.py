@@ -1,6 +1,5 @@
 """The elitist generational algorithm."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,11 +7,11 @@ import numpy as np
 from deap import base, tools
 from tqdm import tqdm
 
-from ..data import checks
 from .dynamics import FIELDS
 from .inheritance import DataInheritance
 from .population import gather
 from .search import Search
+from .stopping import Stopping
 
 Callback = Callable[[Search], None]
 
@@ -45,13 +44,7 @@ def eaElitist(
     """
     if not population:
         raise ValueError("the population is empty")
-    if target is not None:
-        checks.number("target", target, -1e308)
-    if stagnation is not None:
-        checks.whole("stagnation", stagnation)
-    deadline = (
-        np.inf if max_time is None else time.monotonic() + checks.number("max_time", max_time)
-    )
+    stopping = Stopping(ngen, target, stagnation, max_time)
     search = Search(
         gather(population, toolbox), toolbox, cxpb, mutpb, ngen, stats, halloffame,
         elite, improvepb, inheritance,
@@ -69,12 +62,8 @@ def eaElitist(
     def reason_to_stop() -> str | None:
         if not logbook:
             return None
-        last = logbook[-1]
-        if target is not None and (last["best"] - target) * search.population.weights[0] >= 0:
-            return "target"
-        if stagnation is not None and last["stagnant"] >= stagnation:
-            return "stagnation"
-        return "ngen" if last["gen"] >= ngen else "time" if time.monotonic() >= deadline else None
+        last, weight = logbook[-1], search.population.weights[0]
+        return stopping.reason(last["gen"], last["best"], last["stagnant"], weight)
 
     bar = tqdm(total=ngen + 1, initial=len(logbook), unit="gen") if progress else None
     while (stop := search.stop or reason_to_stop()) is None:

@@ -1,9 +1,7 @@
 """One search on many cores: populations that evolve apart and exchange their best."""
 
-import math
 import pickle
 import random
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +12,7 @@ from tqdm import tqdm
 from ..data import checks
 from ..evolution.halloffame import LagHallOfFame
 from ..evolution.inheritance import DataInheritance
+from ..evolution.stopping import Stopping
 from ..parallel import Pool
 from .codec import emptied, extend_logbook
 from .island import Archipelago, Epoch
@@ -51,20 +50,13 @@ def eaIslands(
         raise ValueError("populations must be a list of populations, none of them empty")
     checks.whole("interval", interval)
     checks.whole("migrants", migrants, 0, min(map(len, populations)) - 1)
-    if target is not None:
-        checks.number("target", target, -1e308)
-    if stagnation is not None:
-        checks.whole("stagnation", stagnation)
-    seconds = math.inf if max_time is None else checks.number("max_time", max_time)
-    deadline, weight = time.monotonic() + seconds, populations[0][0].fitness.weights[0]
+    stopping = Stopping(ngen, target, stagnation, max_time)
+    weight = populations[0][0].fitness.weights[0]
 
     def reason_to_stop(epochs: list[Epoch]) -> str | None:
-        record, stagnant = max((e.last["record"] * weight, e.last["stagnant"]) for e in epochs)
-        if target is not None and record >= target * weight:
-            return "target"
-        if stagnation is not None and stagnant >= stagnation:
-            return "stagnation"
-        return "ngen" if reached >= ngen else "time" if time.monotonic() >= deadline else None
+        lasts = (epoch.last for epoch in epochs)
+        leader = max(lasts, key=lambda last: (last["record"] * weight, last["stagnant"]))
+        return stopping.reason(reached, leader["record"], leader["stagnant"], weight)
 
     empty_hall = emptied(halloffame, toolbox, toolbox)
     settings = {

@@ -11,6 +11,7 @@ import pandas as pd
 from ..data import checks
 from ..data.arrays import Floats, Ints
 from ..data.rows import History
+from ..data.table import driver_names
 from ..data.timeline import SPARSEST, Timeline, time_index
 from .settings import MAX_HORIZON, MAX_SEASON, Settings
 
@@ -62,10 +63,7 @@ def _driver_frame(exog: Any, index: pd.Index, expected: Sequence[str]) -> pd.Dat
         if len(frame) != len(index):
             raise ValueError(f"exog has {len(frame)} rows, but {len(index)} are needed")
         frame = frame.set_axis(index)
-    names = [name if isinstance(name, str) else f"x{name}" for name in frame.columns]
-    if len(set(names)) < len(names):
-        raise ValueError(f"exog has two columns with the same name: {names}")
-    return _sorted("exog", frame.set_axis(names, axis=1))
+    return _sorted("exog", frame.set_axis(driver_names(frame), axis=1))
 
 
 def _placed(old: Floats, steps: Ints, new: Floats) -> Floats:
