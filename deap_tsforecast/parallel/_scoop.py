@@ -177,6 +177,26 @@ def _run_broker() -> None:
     broker.run()
 
 
+def _catch_up_on_constants(link: Any) -> None:
+    """Fetch any constant that was set after a worker joined, but before it could hear of it."""
+    import scoop
+    from scoop import shared
+    from scoop._comm.scoopzmq import INIT
+
+    # Hearing a constant of its own proves that the worker's subscription works.
+    while scoop.worker not in shared.elements:
+        link.sendVariable(f"joined {scoop.worker!r}", True)
+        link.infoSocket.poll(20)
+        link.pumpInfoSocket()
+    link.socket.send_multipart([INIT, pickle.dumps(scoop.CONFIGURATION)])
+    _, constants, _ = (pickle.loads(link.socket.recv()) for _ in range(3))
+    for packed_owner, own in constants.items():
+        for packed in own.items():
+            owner, name, value = map(pickle.loads, (packed_owner, *packed))
+            shared.elements.setdefault(owner, {})[name] = value
+            link.convertVariable(owner, name, value)
+
+
 def _run_worker(is_origin: bool, settings_pipe: int) -> None:
     import scoop
     from scoop import _control, _types, futures
@@ -214,6 +234,8 @@ def _run_worker(is_origin: bool, settings_pipe: int) -> None:
     random_state = random.getstate()
     _control.execQueue = _types.FutureQueue()  # Draws a port number.
     random.setstate(random_state)
+    if argv and not is_origin and not client:
+        _catch_up_on_constants(_control.execQueue.socket)
     if client:
         _reply(client, b"")
 
