@@ -23,7 +23,7 @@ def cli() -> None:
 
 def _prepare(horizon: int, levels: list[float]) -> None:
     """Refuse now what forecasting would refuse after the fit, and listen for the compiler."""
-    from ..data import checks
+    from .._core import checks
     from ..forecasting.fitted import checked_levels
     from ..forecasting.settings import MAX_HORIZON
     from . import compiling

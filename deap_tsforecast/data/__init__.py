@@ -1,5 +1,5 @@
-"""Lag tables, features, transforms, metrics, files and bundled series."""
+"""Reading files, and the bundled series."""
 
 import lazy_loader
 
-__getattr__, __dir__, _ = lazy_loader.attach(__name__, ["datasets", "metrics"])
+__getattr__, __dir__, _ = lazy_loader.attach(__name__, ["datasets"])

@@ -8,15 +8,15 @@ import pandas as pd
 from deap import base
 from numpy.typing import ArrayLike
 
-from ..data import checks
-from ..data.arrays import Floats
-from ..data.features import MAX_LAG, Feature
-from ..data.metrics import Metric, error_function
-from ..data.model import Model
-from ..data.rows import Rows
+from .._core import checks
+from .._core.arrays import Floats
 from ..formula.model import FormulaModel
+from ..models import weightings
+from ..models.model import Model
 from ..network.model import NetworkModel
-from . import weightings
+from ..series.features import MAX_LAG, Feature
+from ..series.metrics import Metric, error_function
+from ..series.rows import Rows
 from .scored import common_rows, holds_out, scored_model
 
 RULES = ("mean", "median", "confidence")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..data import checks
+from .._core import checks
 from .halloffame import LagHallOfFame
 from .population import lag_set
 from .search import Search

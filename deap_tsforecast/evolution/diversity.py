@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from deap import base
 
-from ..data import checks
-from ..data.arrays import Floats, Ints
+from .._core import checks
+from .._core.arrays import Floats, Ints
 from .halloffame import LagHallOfFame
 from .population import Population, lag_set
 from .scored import scored_model, scored_rows

@@ -6,9 +6,7 @@ from typing import Any
 
 from deap import base, gp, tools
 
-from ..data import checks
-from ..data.metrics import Metric
-from ..data.table import LagTable
+from .._core import checks
 from ..formula.individual import Formula, FormulaMax
 from ..formula.refining import mutConstants, mutSimplify
 from ..formula.scoring import FormulaScorer, evalFormula
@@ -22,6 +20,8 @@ from ..formula.variation import (
     mutFormula,
     size_limits,
 )
+from ..series.metrics import Metric
+from ..series.table import LagTable
 from .batching import batch_map
 from .selection import selTournament
 

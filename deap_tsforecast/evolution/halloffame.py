@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from deap import tools
 
-from ..data import checks
-from ..data.arrays import Ints
+from .._core import checks
+from .._core.arrays import Ints
 from .population import Population, lag_set
 from .selection import best_first, wvalues_of
 

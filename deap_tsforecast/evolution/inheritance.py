@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import checks
-from ..data.arrays import Bits, Bools, Ints
-from ..data.draws import uniforms
+from .._core import checks
+from .._core.arrays import Bits, Bools, Ints
+from .._core.draws import uniforms
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from typing import Any
 
 from deap import base, tools
 
-from ..data import checks
-from ..data.metrics import Metric
-from ..data.table import LagTable
+from .._core import checks
 from ..network.encoding import Encoding
 from ..network.individual import TreeOfTrees
 from ..network.scoring import NetworkScorer, evalNetwork
 from ..network.storage import decode_network, encode_network
 from ..network.variation import MIXED_MUTATION, check_kinds, cxNetwork, genNetwork, mutNetwork
+from ..series.metrics import Metric
+from ..series.table import LagTable
 from .batching import registered
 from .selection import selProportional, selTournament
 

@@ -14,14 +14,14 @@ from typing import Any, Self
 import numpy as np
 from deap import base, gp
 
-from ..data.arrays import Bits, Bools, Floats, Ints
-from ..data.fitness import Score
-from ..formula.forest import Forest
+from .._core.arrays import Bits, Bools, Floats, Ints
+from ..formula.engine.forest import Forest
+from ..formula.engine.language import Language, language_of
 from ..formula.individual import argument_names
-from ..formula.language import Language, language_of
 from ..formula.refining import fit_forest, mutConstants
 from ..formula.scoring import evalFormula
 from ..formula.variation import cross_forest, cxSubtree, mutate_forest, mutFormula
+from ..models.fitness import Score
 from .batching import batch_map, registered
 from .selection import wvalues_of
 

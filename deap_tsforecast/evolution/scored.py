@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from deap import base
 
-from ..data.model import Model
-from ..data.rows import Rows
+from ..models.model import Model
+from ..series.rows import Rows
 
 
 def holds_out(toolbox: base.Toolbox) -> bool:

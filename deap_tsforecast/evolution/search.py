@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from deap import base, tools
 
-from ..data import checks
-from ..data.arrays import Bits, Ints
-from ..data.draws import uniforms
+from .._core import checks
+from .._core.arrays import Bits, Ints
+from .._core.draws import uniforms
 from .batching import registered
 from .dynamics import FIELDS, breeding_mean, describe
 from .halloffame import LagHallOfFame, update_hall

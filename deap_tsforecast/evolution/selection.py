@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data import checks
-from ..data.arrays import Floats, Ints
-from ..data.draws import uniforms
+from .._core import checks
+from .._core.arrays import Floats, Ints
+from .._core.draws import uniforms
 
 SCALINGS = (None, "exponential", "linear", "sigma")
 

@@ -3,7 +3,7 @@
 import math
 import time
 
-from ..data import checks
+from .._core import checks
 
 
 class Stopping:

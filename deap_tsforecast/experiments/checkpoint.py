@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data import checks
-from ..data.documents import FilePath, read_document, write_document
+from .._core import checks
+from .._core.documents import FilePath, read_document, write_document
 from ..evolution.population import gather
 from ..evolution.search import Search
 from .codec import Codec, dump_logbook, emptied, extend_logbook

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, Self
 
-from ..data import checks
+from .._core import checks
 from ..evolution.batching import batch_map
 from ..parallel import Pool
 

@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 from deap import gp
 
-from ..data.shipping import Shipped
+from .._core.pickling import Shipped
 
 _PACKAGE = __name__.partition(".")[0]
 # What a run's results can depend on.

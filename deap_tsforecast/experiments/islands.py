@@ -9,7 +9,7 @@ import numpy as np
 from deap import base, tools
 from tqdm import tqdm
 
-from ..data import checks
+from .._core import checks
 from ..evolution.halloffame import LagHallOfFame
 from ..evolution.inheritance import DataInheritance
 from ..evolution.stopping import Stopping

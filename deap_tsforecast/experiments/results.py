@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..data import checks
-from ..data.arrays import Floats
+from .._core import checks
+from .._core.arrays import Floats
 from ..parallel import Failure
 from .run import KEYS, Key
 from .statistics import describe_sample, holm, rank_test

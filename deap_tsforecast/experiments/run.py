@@ -11,11 +11,11 @@ from typing import Any
 
 from deap import base, tools
 
-from ..data.metrics import error_function
-from ..data.model import Model
-from ..data.table import LagTable
 from ..evolution.dynamics import dynamics
 from ..evolution.selection import best_first, wvalues_of
+from ..models.model import Model
+from ..series.metrics import error_function
+from ..series.table import LagTable
 from .seeding import seeded_task
 from .values import to_plain
 

@@ -10,11 +10,11 @@ from typing import Any
 from deap import base
 from tqdm import tqdm
 
-from ..data import checks
-from ..data.documents import FilePath
-from ..data.table import LagTable
+from .._core import checks
+from .._core.documents import FilePath
 from ..evolution.loop import eaElitist
 from ..parallel import Failure, Pool
+from ..series.table import LagTable
 from .checkpoint import Checkpoint
 from .results import Results
 from .run import Key, Run, Tables, perform

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ..data.draws import seeded
+from .._core.draws import seeded
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..data.arrays import Floats
+from .._core.arrays import Floats
 
 
 def describe_sample(values: Floats, confidence: float) -> dict[str, float]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..data.documents import FilePath, read_document, write_document
+from .._core.documents import FilePath, read_document, write_document
 from .fingerprint import fingerprint, software
 from .run import Key, Tables
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..data import checks
-from ..data.arrays import Floats
-from ..data.metrics import naive_error
-from ..data.model import Model
+from .._core import checks
+from .._core.arrays import Floats
+from ..models.model import Model
+from ..series.metrics import naive_error
 from .fitted import Fitted, Levels, checked_levels
 from .observed import Observed
 from .preparation import Preparation

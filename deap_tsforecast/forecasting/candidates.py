@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.features import Lag
-from ..data.model import Model
-from ..data.summaries import Summary
+from ..models.model import Model
+from ..series.features import Lag
+from ..series.summaries import Summary
 from .linear import linear_formula
 from .observed import Observed
 from .views import View

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Bools, Floats, Ints
-from ..data.model import Model
-from ..data.rows import Rows
+from .._core.arrays import Bools, Floats, Ints
 from ..evolution.averaging import ModelAverage
+from ..models.model import Model
 from ..parallel.pool import Pool
+from ..series.rows import Rows
 from .candidates import Candidate, linear_candidates, simple_candidates, smoothing_model
 from .evolving import Searcher
 from .finalists import evolved_candidate

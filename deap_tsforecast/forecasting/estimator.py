@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 from tqdm import tqdm
 
-from ..data.documents import FilePath, read_document, write_document
-from ..data.shipping import dumps
+from .._core.documents import FilePath, read_document, write_document
+from .._core.pickling import dumps
 from ..formula.model import Primitives
 from ..parallel.pool import Pool
 from .evolving import Searcher

@@ -12,15 +12,15 @@ import numpy as np
 from deap import base, tools
 from tqdm import tqdm
 
-from ..data.draws import seeded
-from ..data.features import Feature
-from ..data.model import Model
-from ..data.table import LagTable
+from .._core.draws import seeded
 from ..evolution.formula_toolbox import formula_toolbox
 from ..evolution.loop import eaElitist
 from ..evolution.network_toolbox import network_toolbox
 from ..formula.sets import safe_pset
+from ..models.model import Model
 from ..parallel.pool import Pool
+from ..series.features import Feature
+from ..series.table import LagTable
 from .linear import pruned
 from .settings import Settings
 

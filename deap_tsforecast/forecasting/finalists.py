@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats
-from ..data.features import Feature
-from ..data.model import Model
-from ..data.table import LagTable
+from .._core.arrays import Floats
+from ..models.model import Model
+from ..series.features import Feature
+from ..series.table import LagTable
 from .candidates import Candidate, linear_score, parameters_of
 from .evolving import Outcome, Searcher, Start
 from .observed import Observed

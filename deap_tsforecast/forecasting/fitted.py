@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data import checks
-from ..data.arrays import Floats
-from ..data.features import DriverLag
-from ..data.rows import History, Rows
-from ..data.timeline import time_index
+from .._core import checks
+from .._core.arrays import Floats
 from ..evolution.averaging import ModelAverage
+from ..series.features import DriverLag
+from ..series.rows import History, Rows
+from ..series.timeline import time_index
 from .candidates import smoothing_model
 from .intervals import Spread
 from .observed import Observed, as_series, is_indexed

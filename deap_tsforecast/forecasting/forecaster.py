@@ -7,7 +7,7 @@ from typing import Any, Self
 import pandas as pd
 from deap import tools
 
-from ..data import checks
+from .._core import checks
 from ..evolution.averaging import ModelAverage
 from . import report
 from .backtest import Backtest, run_backtest

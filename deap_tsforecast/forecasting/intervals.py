@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data import checks
-from ..data.arrays import Floats
+from .._core import checks
+from .._core.arrays import Floats
 
 # Quantiles are kept at even steps of -log(1 - coverage), on which a Laplace's are a straight line.
 _TAILS = np.linspace(0, 6, 31)

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Floats
-from ..data.features import Feature, Lag
-from ..data.table import LagTable
+from .._core.arrays import Floats
 from ..formula.expression import evaluate
 from ..formula.model import FormulaModel
 from ..formula.simplify import terms_of, weighted_sum
+from ..series.features import Feature, Lag
+from ..series.table import LagTable
 
 EXACT = 1e-24  # a share of the sum of squares that rounding explains
 _MOST_TERMS = 24

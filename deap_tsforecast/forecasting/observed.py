@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data import checks
-from ..data.arrays import Floats, Ints
-from ..data.rows import History
-from ..data.table import driver_names
-from ..data.timeline import SPARSEST, Timeline, time_index
+from .._core import checks
+from .._core.arrays import Floats, Ints
+from ..series.rows import History
+from ..series.table import driver_names
+from ..series.timeline import SPARSEST, Timeline, time_index
 from .settings import MAX_HORIZON, MAX_SEASON, Settings
 
 _SMALLEST, _LARGEST = 1e-100, 1e100  # so that squares, and their sums, keep their precision

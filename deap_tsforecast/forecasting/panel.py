@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ..data import checks
+from .._core import checks
 from ..parallel.tasks import Failure
 from . import report
 from .backtest import Backtest, first_cutoff, run_backtest

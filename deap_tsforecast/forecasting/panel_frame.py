@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.timeline import Timeline
+from ..series.timeline import Timeline
 from .observed import Observed, as_series
 from .settings import Settings
 

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..data.arrays import Floats
-from ..data.features import DriverLag, Feature
-from ..data.model import Model
-from ..data.rows import History, Rows
-from ..data.smoothing import PARTS
-from ..data.summaries import DriverSurprise, Summary
-from ..data.table import LagTable
+from .._core.arrays import Floats
 from ..evolution.averaging import ModelAverage
 from ..formula.expression import Tokens, evaluate
 from ..formula.model import FormulaModel
 from ..formula.simplify import terms_of, weighted_sum
+from ..models.model import Model
+from ..series.features import DriverLag, Feature
+from ..series.rows import History, Rows
+from ..series.smoothing import PARTS
+from ..series.summaries import DriverSurprise, Summary
+from ..series.table import LagTable
 from .candidates import smoothing_model
 from .evolving import Searcher, Start, forecasting_toolbox
 from .observed import Observed

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats, Ints
-from ..data.model import Model
+from .._core.arrays import Floats, Ints
 from ..evolution.averaging import ModelAverage
+from ..models.model import Model
 from .candidates import smoothing_model
 from .choosing import fit_alone
 from .evolving import Searcher

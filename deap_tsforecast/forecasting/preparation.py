@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from ..data import checks
-from ..data.arrays import Floats
-from ..data.features import DriverLag, Feature, Fourier, Lag
-from ..data.model import Model
-from ..data.rows import History, Rows
-from ..data.summaries import SeasonalIndex, TimeStep
+from .._core import checks
+from .._core.arrays import Floats
 from ..formula.expression import CALLS, Tokens, evaluate
 from ..formula.model import FormulaModel
+from ..models.model import Model
+from ..series.features import DriverLag, Feature, Fourier, Lag
+from ..series.rows import History, Rows
+from ..series.summaries import SeasonalIndex, TimeStep
 from .recursion import reach_of
 
 POWERS = ("none", "sqrt", "log")

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats, Ints
-from ..data.model import Model
-from ..data.rows import History, Rows
-from ..data.summaries import DriverSurprise, Summary
+from .._core.arrays import Floats, Ints
+from ..models.model import Model
+from ..series.rows import History, Rows
+from ..series.summaries import DriverSurprise, Summary
 
 
 def reach_of(model: Any) -> int:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.features import Feature
-from ..data.rows import Rows
-from ..data.summaries import SeasonalIndex, Summary
 from ..evolution.averaging import ModelAverage
 from ..formula.expression import CALLS, Tokens
 from ..formula.model import FormulaModel
+from ..series.features import Feature
+from ..series.rows import Rows
+from ..series.summaries import SeasonalIndex, Summary
 from .fitted import Fitted
 from .preparation import Prepared
 

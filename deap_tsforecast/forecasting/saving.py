@@ -5,11 +5,11 @@ from collections.abc import Hashable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from ..data import checks
-from ..data.features import DriverLag, Feature
-from ..data.summaries import DriverSurprise, Summary
+from .._core import checks
 from ..evolution.averaging import ModelAverage, model_from_dict
 from ..formula.model import FormulaModel, Primitives
+from ..series.features import DriverLag, Feature
+from ..series.summaries import DriverSurprise, Summary
 from .fitted import Fitted
 from .intervals import Spread
 from .observed import Observed

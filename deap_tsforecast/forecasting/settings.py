@@ -7,8 +7,8 @@ from typing import Any
 
 from deap import base
 
-from ..data import checks
-from ..data.table import Lags, LagTable, lag_list
+from .._core import checks
+from ..series.table import Lags, LagTable, lag_list
 
 MAX_HORIZON = 100_000
 MAX_SEASON = 10_000

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import checks
-from ..data.arrays import Floats, Ints
+from .._core import checks
+from .._core.arrays import Floats, Ints
 from .observed import Observed
 
 

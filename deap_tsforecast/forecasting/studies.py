@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Floats, Ints
-from ..data.metrics import naive_error
-from ..data.summaries import Summary
+from .._core.arrays import Floats, Ints
+from ..series.metrics import naive_error
+from ..series.summaries import Summary
 from .candidates import smoothing_model
 from .choosing import baseline_origins, baseline_spread
 from .intervals import Spread

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data.arrays import Floats
-from ..data.features import DriverLag, Feature, Fourier, Lag
-from ..data.model import Model
-from ..data.rows import History, Rows
-from ..data.table import LagTable
+from .._core.arrays import Floats
+from ..models.model import Model
+from ..series.features import DriverLag, Feature, Fourier, Lag
+from ..series.rows import History, Rows
+from ..series.table import LagTable
 from .linear import LinearFit, curved_inputs, fit_linear, has_season, trend_of
 from .observed import Observed
 from .preparation import Preparation, Prepared

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..data.arrays import Floats
-from ..data.features import Feature
-from ..data.rows import Rows
-from . import custom
+from .._core.arrays import Floats
+from ..series.features import Feature
+from ..series.rows import Rows
+from .engine import custom
 from .primitives import BUILT_IN
 
 _Value = TypeVar("_Value")

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from deap import gp
 
-from ..data.fitness import Fitness, FitnessErrorSize, FitnessMax, FitnessMin
+from ..models.fitness import Fitness, FitnessErrorSize, FitnessMax, FitnessMin
 from .sets import Input
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..data import checks, symbolic
-from ..data.arrays import Floats
-from ..data.features import Feature
-from ..data.rows import Rows
+from .._core import checks
+from .._core.arrays import Floats
+from ..models import symbolic
+from ..series.features import Feature
+from ..series.rows import Rows
 from . import printing
 from .expression import CALLS, Call, Tokens, evaluate, fold
 from .simplify import simplify

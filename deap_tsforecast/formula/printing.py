@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.features import Feature
-from ..data.symbolic import exact, symbol
+from ..models.symbolic import exact, symbol
+from ..series.features import Feature
 from .expression import Call, Tokens, fold
 
 _SUM, _PRODUCT, _ATOM = range(3)

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from ..data import checks
-from ..data.arrays import Floats
-from . import terms
-from .constants import fit_constants
+from .._core import checks
+from .._core.arrays import Floats
+from .engine import terms
+from .engine.constants import fit_constants
+from .engine.forest import Forest
+from .engine.machine import check_columns
 from .expression import Call
-from .forest import Forest
-from .machine import check_columns
 from .scoring import FormulaScorer
 from .sets import constant_node
 from .simplify import simplify

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from ..data import checks
-from ..data.arrays import Bits, Floats, Ints
-from ..data.fitness import Score, objectives
-from ..data.metrics import Metric, error_function
-from ..data.shipping import Shipped
-from ..data.table import LagTable
-from . import machine, terms
+from .._core import checks
+from .._core.arrays import Bits, Floats, Ints
+from .._core.pickling import Shipped
+from ..models.fitness import Score, objectives
+from ..series.metrics import Metric, error_function
+from ..series.table import LagTable
+from .engine import machine, terms
+from .engine.forest import Forest
+from .engine.language import language_of
 from .expression import CALLS, Call, Tokens, evaluate
-from .forest import Forest
-from .language import language_of
 from .model import FormulaModel
 from .primitives import CUSTOM, NAMES
 from .sets import bind_arguments

@@ -7,9 +7,9 @@ from typing import Any
 
 from deap import gp
 
-from ..data import checks
-from ..data.features import Feature
-from ..data.table import LagTable
+from .._core import checks
+from ..series.features import Feature
+from ..series.table import LagTable
 from .primitives import BUILT_IN
 
 PAPER_PRIMITIVES = ("add", "sub", "mul", "div")

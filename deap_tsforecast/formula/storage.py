@@ -5,7 +5,7 @@ from typing import Any
 
 from deap import gp
 
-from .language import language_of
+from .engine.language import language_of
 from .sets import constant_node
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from ..data import checks
-from ..data.arrays import Floats, Ints
-from ..data.draws import seeds
-from . import genetics
-from .forest import Forest
-from .language import language_of
+from .._core import checks
+from .._core.arrays import Floats, Ints
+from .._core.draws import seeds
+from .engine import genetics
+from .engine.forest import Forest
+from .engine.language import language_of
 
 MAX_HEIGHT = 150  # gp.compile fails at 200
 MAX_SIZE = 100_000

@@ -8,7 +8,8 @@ Nothing here checks an index: callers give states below their sizes, and tables 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.arrays import Floats, Ints, compiled
+from .._core.arrays import Floats, Ints
+from .._core.compiling import compiled
 from .quantities import PERCENTILES
 
 States = NDArray[np.uint8]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..data import checks
+from .._core import checks
 from .quantities import PERCENTILES
 
 MAX_INPUTS = 16

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data.arrays import Floats
+from .._core.arrays import Floats
 
 if TYPE_CHECKING:
     from .model import Variable

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any, ClassVar, Self
 
-from ..data.fitness import Fitness, FitnessErrorSize, FitnessMax, FitnessMin
+from ..models.fitness import Fitness, FitnessErrorSize, FitnessMax, FitnessMin
 from .encoding import Encoding, Gene, Structure, inner_size
 
 _SHARED = frozenset({"encoding", "_value", "_genes", "_structure", "_size"})

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data import checks
-from ..data.arrays import Floats, Ints
-from ..data.features import Feature
-from ..data.rows import Rows
+from .._core import checks
+from .._core.arrays import Floats, Ints
+from ..series.features import Feature
+from ..series.rows import Rows
 from . import counting, export
 from .encoding import MAX_CELLS, MAX_INPUTS
 from .quantities import PERCENTILES, Quantity

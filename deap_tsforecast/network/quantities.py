@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import checks
-from ..data.arrays import Floats
-from ..data.features import Difference, Feature, Lag, Rolling, SeasonalLag, Smoothed
-from ..data.rows import Rows
-from ..data.table import LagTable
+from .._core import checks
+from .._core.arrays import Floats
+from ..series.features import Difference, Feature, Lag, Rolling, SeasonalLag, Smoothed
+from ..series.rows import Rows
+from ..series.table import LagTable
 
 PERCENTILES = 100
 _DICKEY_FULLER_1_PERCENT = -3.43

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from ..data import checks
-from ..data.arrays import Floats
-from ..data.fitness import Score, objectives
-from ..data.metrics import Metric, error_function
-from ..data.rows import Rows
-from ..data.shipping import Shipped
-from ..data.table import LagTable
+from .._core import checks
+from .._core.arrays import Floats
+from .._core.pickling import Shipped
+from ..models.fitness import Score, objectives
+from ..series.metrics import Metric, error_function
+from ..series.rows import Rows
+from ..series.table import LagTable
 from . import counting
 from .encoding import Structure
 from .individual import TreeOfTrees

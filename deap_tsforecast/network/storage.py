@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..data import checks
+from .._core import checks
 from .encoding import Encoding, Gene, Inner, inner_size
 from .individual import TreeOfTrees
 from .variation import MAX_LINKS

@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Callable, Mapping
 
-from ..data import checks
+from .._core import checks
 from .encoding import PRIOR_STRENGTHS, Encoding, Gene, Inner, inner_size
 from .individual import TreeOfTrees
 

@@ -51,7 +51,7 @@ def call(function: Callable[[Any], Any], item: Any) -> Any:
 def dumps(value: Any) -> bytes:
     """Pickle for another process."""
     # Imported late, so that the launcher and starting workers need not wait for DEAP.
-    from ..data import shipping
+    from .._core import pickling as shipping
 
     return shipping.dumps(value)
 

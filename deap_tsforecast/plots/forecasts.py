@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from ..data import checks
+from .._core import checks
 from ..forecasting.backtest import BASELINES, Backtest
 from ..forecasting.observed import as_series
 from . import style

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..data import checks
+from .._core import checks
 from . import style
 from .text import PLAIN, printable
 

@@ -7,10 +7,10 @@ from typing import Any
 from deap import gp
 from matplotlib.axes import Axes
 
-from ..data import checks
-from ..data.features import Feature
+from .._core import checks
 from ..formula.expression import Call, fold
 from ..formula.model import FormulaModel
+from ..series.features import Feature
 from . import diagram, style
 from .members import Member, heaviest
 from .text import printable

@@ -1,0 +1,1 @@
+"""Plumbing for the whole package: compiling, argument checks, random draws and documents."""

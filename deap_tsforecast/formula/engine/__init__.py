@@ -1,0 +1,1 @@
+"""Compiled code that grows, runs and fits formulas packed into arrays."""

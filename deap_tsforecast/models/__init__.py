@@ -1,0 +1,1 @@
+"""What all models share: their contract, simulation, averages, transforms and intervals."""

@@ -1,0 +1,273 @@
+"""The inputs of a model. `t` is the first step not yet observed: `y[t-1]` is the latest."""
+
+import math
+import re
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._core import checks
+from .._core.arrays import Floats, Ints
+from .._core.compiling import compiled
+from .rows import Rows
+
+MAX_LAG = 100_000
+
+
+class Feature(ABC):
+    """A quantity known when the forecast is made. Subclasses are frozen dataclasses."""
+
+    kinds: ClassVar[dict[str, type["Feature"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Feature.kinds[cls.__name__] = cls
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """A Python identifier, as DEAP needs for an argument."""
+
+    @property
+    def label(self) -> str:
+        """The spelling in printed formulas."""
+        return self.name
+
+    @property
+    def reach(self) -> int:
+        """How many of the latest observations decide the value."""
+        return 1
+
+    @abstractmethod
+    def compute(self, rows: Rows) -> Floats:
+        """The value in each row: NaN if it needs a value that is missing."""
+
+    def __str__(self) -> str:
+        return self.label
+
+    def to_dict(self) -> dict[str, Any]:
+        """The plain-data form."""
+        return {"kind": type(self).__name__, **asdict(self)}  # type: ignore[call-overload]
+
+    @staticmethod
+    def from_dict(data: dict[str, Any]) -> "Feature":
+        """Rebuild a feature from `to_dict`."""
+        fields = dict(data)
+        kind = fields.pop("kind")
+        checks.one_of("a feature's kind", kind, Feature.kinds)
+        return Feature.kinds[kind](**fields)
+
+    def _check_whole(self, field: str, least: int = 1) -> None:
+        value = checks.whole(field, getattr(self, field), least, MAX_LAG)
+        object.__setattr__(self, field, value)
+
+
+def _identifier(text: object) -> str:
+    # gp.compile evaluates names, so anything else is escaped, and distinct texts stay distinct.
+    return re.sub(r"[^A-Za-z0-9]", lambda match: f"_{ord(match[0]):x}_", str(text))
+
+
+@dataclass(frozen=True)
+class Lag(Feature):
+    """`y[t-lag]`."""
+
+    lag: int
+
+    def __post_init__(self) -> None:
+        self._check_whole("lag")
+
+    @property
+    def name(self) -> str:
+        return f"y{self.lag}"
+
+    @property
+    def label(self) -> str:
+        return f"y[t-{self.lag}]"
+
+    @property
+    def reach(self) -> int:
+        return self.lag
+
+    def compute(self, rows: Rows) -> Floats:
+        return rows.read(rows.history.values, 1 - self.lag)
+
+
+@dataclass(frozen=True)
+class Difference(Feature):
+    """`y[t-lag] - y[t-lag-span]`."""
+
+    lag: int = 1
+    span: int = 1
+
+    def __post_init__(self) -> None:
+        self._check_whole("lag")
+        self._check_whole("span")
+
+    @property
+    def name(self) -> str:
+        return f"diff{self.lag}_{self.span}"
+
+    @property
+    def label(self) -> str:
+        return f"diff{self.span if self.span > 1 else ''}[t-{self.lag}]"
+
+    @property
+    def reach(self) -> int:
+        return self.lag + self.span
+
+    def compute(self, rows: Rows) -> Floats:
+        values = rows.history.values
+        return rows.read(values, 1 - self.lag) - rows.read(values, 1 - self.reach)
+
+
+_STATISTICS = ("mean", "min", "max", "std")
+
+
+@compiled
+def _roll(values: Floats, origins: Ints, firsts: Ints, window: int, statistic: int) -> Floats:
+    result = np.full(len(origins), np.nan)
+    for row in range(len(origins)):
+        origin = origins[row]
+        if origin + 1 - window >= firsts[row]:
+            total, low, high = 0.0, np.inf, -np.inf
+            for value in values[origin + 1 - window : origin + 1]:
+                total, low, high = total + value, min(low, value), max(high, value)
+            mean, squares = total / window, 0.0
+            if statistic == 3:
+                for value in values[origin + 1 - window : origin + 1]:
+                    squares += (value - mean) ** 2
+            if not np.isnan(total):
+                result[row] = (mean, low, high, math.sqrt(squares / window))[statistic]
+    return result
+
+
+@dataclass(frozen=True)
+class Rolling(Feature):
+    """The "mean", "min", "max" or "std" (population deviation) of the latest `window` values."""
+
+    window: int
+    statistic: str = "mean"
+
+    def __post_init__(self) -> None:
+        self._check_whole("window")
+        checks.one_of("statistic", self.statistic, _STATISTICS)
+
+    @property
+    def name(self) -> str:
+        return f"{self.statistic}{self.window}"
+
+    @property
+    def reach(self) -> int:
+        return self.window
+
+    def compute(self, rows: Rows) -> Floats:
+        statistic = _STATISTICS.index(self.statistic)
+        return _roll(rows.history.values, rows.origins, rows.firsts, self.window, statistic)
+
+
+@compiled
+def _smooth(values: Floats, starts: Ints, stops: Ints, alpha: float) -> Floats:
+    levels = np.empty(len(values))
+    for series in range(len(starts)):
+        level = np.nan
+        for at in range(starts[series], stops[series]):
+            level = values[at] if np.isnan(level) else level + alpha * (values[at] - level)
+            levels[at] = level
+    return levels
+
+
+@dataclass(frozen=True)
+class Smoothed(Feature):
+    """Simple exponential smoothing, started afresh after a missing value."""
+
+    alpha: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "alpha", checks.number("alpha", self.alpha, 0.001, 1))
+
+    @property
+    def name(self) -> str:
+        return f"smooth{self.alpha}".replace(".", "_")
+
+    @property
+    def reach(self) -> int:
+        # Older values weigh less than rounding error.
+        return math.ceil(37 / self.alpha)
+
+    def compute(self, rows: Rows) -> Floats:
+        history = rows.history
+        return _smooth(history.values, history.starts, history.stops, self.alpha)[rows.origins]
+
+
+@dataclass(frozen=True)
+class SeasonalLag(Feature):
+    """The latest known value in the target's season, or the one `cycles - 1` cycles before it."""
+
+    period: int
+    cycles: int = 1
+
+    def __post_init__(self) -> None:
+        self._check_whole("period")
+        self._check_whole("cycles")
+
+    @property
+    def name(self) -> str:
+        return f"season{self.period}_{self.cycles}"
+
+    @property
+    def reach(self) -> int:
+        return self.period * self.cycles
+
+    def compute(self, rows: Rows) -> Floats:
+        return rows.read(rows.history.values, (rows.steps - 1) % self.period + 1 - self.reach)
+
+
+@dataclass(frozen=True)
+class Fourier(Feature):
+    """The "sin" or "cos" of `2 pi harmonic time / period`, at the target's time step."""
+
+    period: float
+    harmonic: int = 1
+    wave: str = "sin"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "period", checks.number("period", self.period, 2))
+        self._check_whole("harmonic")
+        checks.one_of("wave", self.wave, ("sin", "cos"))
+
+    @property
+    def name(self) -> str:
+        return f"{self.wave}{self.period:.12g}_{self.harmonic}".replace(".", "p")
+
+    def compute(self, rows: Rows) -> Floats:
+        angle = 2 * np.pi * (self.harmonic * rows.times % self.period) / self.period
+        return np.sin(angle) if self.wave == "sin" else np.cos(angle)
+
+
+@dataclass(frozen=True)
+class DriverLag(Feature):
+    """An exogenous column at `t-lag`. Lag 0 is its value at the target's time, known ahead."""
+
+    driver: str
+    lag: int = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "driver", str(self.driver))
+        self._check_whole("lag", 0)
+
+    @property
+    def name(self) -> str:
+        return f"x_{_identifier(self.driver)}_{self.lag}"
+
+    @property
+    def label(self) -> str:
+        plain = self.driver.isidentifier() and not re.fullmatch(r"y|diff\d*", self.driver)
+        return f"{self.driver if plain else repr(self.driver)}[t{-self.lag or ''}]"
+
+    @property
+    def reach(self) -> int:
+        return max(1, self.lag)
+
+    def compute(self, rows: Rows) -> Floats:
+        return rows.read(rows.history.driver(self.driver), 1 - self.lag if self.lag else rows.steps)

@@ -1,0 +1,123 @@
+"""Forecasting cases: where each one stands in its series, and how far ahead it looks."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .._core.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from .features import Feature
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """One or more series laid end to end: a single series, a panel, or simulated paths.
+
+    `starts` is the position of each series' first value, and `clocks` its time step. Drivers
+    are aligned with `values`, which ends in NaN where they reach into the future.
+    """
+
+    values: Floats
+    drivers: Mapping[str, Floats] = field(default_factory=dict)
+    starts: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    clocks: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+
+    @classmethod
+    def join(cls, parts: Sequence["History"]) -> "History":
+        """Lay single series end to end."""
+        return cls(
+            np.concatenate([part.values for part in parts]),
+            {n: np.concatenate([part.drivers[n] for part in parts]) for n in parts[0].drivers},
+            np.cumsum([0, *(len(part.values) for part in parts[:-1])]),
+            np.concatenate([part.clocks for part in parts]),
+        )
+
+    @cached_property
+    def stops(self) -> Ints:
+        """One past each series' last position."""
+        return np.append(self.starts[1:], len(self.values))
+
+    def driver(self, name: str) -> Floats:
+        """The values of one exogenous column."""
+        if name not in self.drivers:
+            raise ValueError(f"there is no driver {name!r}; the drivers are {list(self.drivers)}")
+        return self.drivers[name]
+
+
+class Rows:
+    """Cases to forecast: each knows its series up to `origins` and predicts `steps` ahead."""
+
+    def __init__(self, history: History, origins: Ints, steps: Ints | int = 1) -> None:
+        self.history = history
+        self.origins = origins
+        self.steps = np.broadcast_to(steps, origins.shape)
+        self.cache: dict[Any, Floats] = {}
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Columns are far larger than the series they are computed from.
+        return {**self.__dict__, "cache": {}}
+
+    @property
+    def series(self) -> Ints | int:
+        """Which series of the history each row belongs to."""
+        starts = self.history.starts
+        return 0 if len(starts) == 1 else np.searchsorted(starts, self.origins, "right") - 1
+
+    @property
+    def firsts(self) -> Ints:
+        """The first position of each row's own series."""
+        return np.full(len(self), self.history.starts[self.series])
+
+    @property
+    def times(self) -> Ints:
+        """The time step of each row's target."""
+        shift = self.history.clocks - self.history.starts
+        return self.origins + self.steps + shift[self.series]
+
+    def read(self, values: Floats, offsets: Ints | int) -> Floats:
+        """`values` at `offsets` from each origin; NaN outside the row's own series."""
+        positions, series = self.origins + offsets, self.series
+        inside = (positions >= self.history.starts[series]) & (
+            positions < self.history.stops[series]
+        )
+        return np.where(inside, values.take(positions, mode="clip"), np.nan)
+
+    @property
+    def target(self) -> Floats:
+        """The value that each row should predict."""
+        if "target" not in self.cache:
+            self.cache["target"] = self.read(self.history.values, self.steps)
+        return self.cache["target"]
+
+    @property
+    def last(self) -> Floats:
+        """The latest known value of each row, which is the naive forecast."""
+        return self.history.values[self.origins]
+
+    def column(self, feature: "Feature") -> Floats:
+        """One feature's value in every row."""
+        if feature not in self.cache:
+            self.cache[feature] = feature.compute(self)
+        return self.cache[feature]
+
+    def matrix(self, features: Sequence["Feature"]) -> Floats:
+        """A contiguous array with one line a feature."""
+        lines = np.empty((len(features), len(self)))
+        for line, feature in zip(lines, features, strict=True):
+            line[:] = self.cache[feature] if feature in self.cache else feature.compute(self)
+        return lines
+
+    def take(self, index: Any) -> Self:
+        """The rows that a slice, a mask or positions pick."""
+        taken = copy(self)
+        taken.origins, taken.steps = self.origins[index], self.steps[index]
+        taken.cache = {key: column[index] for key, column in self.cache.items()}
+        return taken
