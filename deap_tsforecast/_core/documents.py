@@ -1,16 +1,15 @@
 """Versioned JSON files that are written whole or not at all, and that notice damage."""
 
-import contextlib
 import hashlib
 import json
 import math
 import os
-import shutil
-import uuid
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from .replacing import replace_file
 
 MAX_BYTES = 512 * 2**20
 MAX_DEPTH = 100
@@ -38,7 +37,7 @@ def write_document(path: FilePath, format: str, version: int, content: dict[str,
         _check_size(len(data))
     except ValueError as error:
         raise ValueError(f"cannot write {os.fspath(path)!r}: {error}") from None
-    _replace_file(Path(path).resolve(), data)
+    replace_file(Path(path), data)
 
 
 def read_document(path: FilePath, format: str, version: int) -> dict[str, Any]:
@@ -129,29 +128,3 @@ def _from_json(value: Any, depth: int) -> Any:
     if isinstance(value, list):
         return [own if type(own) is float else _from_json(own, depth + 1) for own in value]
     return {key.removeprefix(_MARK): _from_json(item, depth + 1) for key, item in value.items()}
-
-
-def _replace_file(path: Path, data: bytes) -> None:
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {str(path)!r}: its folder does not exist")
-    if path.exists() and not path.is_file():
-        raise ValueError(f"cannot write {str(path)!r}: it is not a regular file")
-    # Not `tempfile`, whose files only their owner may read.
-    temporary = path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            with contextlib.suppress(OSError):
-                shutil.copymode(path, temporary)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
-    # The new name must reach the disk too. Not every system can sync a folder.
-    with contextlib.suppress(OSError):
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
