@@ -1,4 +1,4 @@
-"""Sparse linear autoregression, and the tests that decide how to prepare a series."""
+"""Sparse linear autoregression."""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from ..formula.expression import evaluate
 from ..formula.model import FormulaModel
 from ..formula.simplify import terms_of, weighted_sum
 from ..series.features import Feature, Lag
+from ..series.regression import EXACT, least_squares
 from ..series.table import LagTable
 
-EXACT = 1e-24  # a share of the sum of squares that rounding explains
 _MOST_TERMS = 24
 
 
@@ -69,8 +69,7 @@ def fit_linear(table: LagTable, intercept: bool = True) -> LinearFit:
         chosen = [*_forward(centred, target - target.mean(), cost, most), constant]
     else:
         chosen = _forward(lines, target, cost, most)
-    weights = np.linalg.lstsq(lines[chosen].T, target, rcond=1e-15)[0]
-    residuals = target - weights @ lines[chosen]
+    weights, residuals, _ = least_squares(lines[chosen].T, target)
     exact = bool((residuals**2).sum() <= 100 * EXACT * (target**2).sum())
     # Twelve digits hide the last bits, so that a change of units gives the same formula.
     rounded: Any = np.round(weights, 9 if exact and rows > 5 else 12).tolist()
@@ -131,38 +130,3 @@ def curved_inputs(table: LagTable, residuals: Floats, most: int = 4) -> list[Fea
         )
     evidence = np.nan_to_num(evidence)
     return [table.features[at] for at in np.argsort(-evidence)[:most] if evidence[at] > 12]
-
-
-def _dickey_fuller(values: Floats, trend: bool) -> tuple[float, float]:
-    """The augmented Dickey-Fuller statistic, and the t statistic of the last regressor."""
-    changes = np.diff(values)
-    order = min(int(len(values) ** (1 / 3)), 8, len(values) // 8)
-    count = len(changes) - order
-    lagged = [changes[order - k : order - k + count] for k in range(1, order + 1)]
-    steady = [np.ones(count), np.linspace(-1, 1, count)][: 1 + trend]
-    design = np.column_stack([values[order:-1] - values.mean(), *lagged, *steady])
-    inverse = np.linalg.pinv(design.T @ design)
-    weights = inverse @ (design.T @ changes[order:])
-    noise = np.square(changes[order:] - design @ weights).sum() / max(1, count - len(weights))
-    statistics = weights / np.sqrt(noise * np.abs(np.diag(inverse)) + 1e-300)
-    return statistics[0], statistics[-1]
-
-
-def trend_of(values: Floats, slack: float = 0.0) -> str:
-    """The trend to remove: "difference" unless a unit root is rejected at 1%, less `slack`."""
-    values = values / (values.std() or 1)
-    root, slope = _dickey_fuller(values, trend=True)
-    if root < slack - 3.96 and abs(slope) > 3.5:
-        return "linear"
-    return "none" if _dickey_fuller(values, trend=False)[0] < slack - 3.43 else "difference"
-
-
-def has_season(values: Floats, period: int) -> bool:
-    """Whether the changes differ by season far more than chance allows."""
-    if period < 2 or len(values) <= 3 * period:
-        return False
-    changes = np.diff(values) - np.diff(values).mean()
-    seasons = np.arange(len(changes)) % period
-    between = (np.bincount(seasons, changes) ** 2 / np.bincount(seasons)).sum()
-    within = max((changes**2).sum() - between, 0) / (len(changes) - period)
-    return bool(between / (period - 1) > within * (1 + 5 * math.sqrt(2 / (period - 1))))

@@ -11,8 +11,9 @@ from .._core.arrays import Floats
 from ..models.model import Model
 from ..series.features import DriverLag, Feature, Fourier, Lag
 from ..series.rows import History, Rows
+from ..series.stationarity import has_season, trend_of
 from ..series.table import LagTable
-from .linear import LinearFit, curved_inputs, fit_linear, has_season, trend_of
+from .linear import LinearFit, curved_inputs, fit_linear
 from .observed import Observed
 from .preparation import Preparation, Prepared
 from .recursion import rollout, steps_ahead

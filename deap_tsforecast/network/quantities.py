@@ -8,10 +8,10 @@ from .._core import checks
 from .._core.arrays import Floats
 from ..series.features import Difference, Feature, Lag, Rolling, SeasonalLag, Smoothed
 from ..series.rows import Rows
+from ..series.stationarity import dickey_fuller
 from ..series.table import LagTable
 
 PERCENTILES = 100
-_DICKEY_FULLER_1_PERCENT = -3.43
 _TREND_CORRELATION = 0.5
 
 
@@ -41,15 +41,12 @@ class Quantity:
 
 def wanders(rows: Rows) -> bool:
     """Whether the series trends, or a Dickey-Fuller test leaves a unit root standing."""
-    last, change = rows.last, rows.target - rows.last
-    if np.ptp(last) == 0 or len(rows) < 4:
+    if np.ptp(rows.last) == 0 or len(rows) < 4:
         return False
-    if np.ptp(change) == 0:
+    if abs(np.corrcoef(rows.last, rows.times)[0, 1]) > _TREND_CORRELATION:
         return True
-    with np.errstate(all="ignore"):
-        pull, trend = np.corrcoef([last, change, rows.times])[0, 1:]
-        statistic = pull * np.sqrt((len(rows) - 2) / (1 - pull**2))
-    return bool(statistic > _DICKEY_FULLER_1_PERCENT or abs(trend) > _TREND_CORRELATION)
+    span = slice(rows.origins.min(), (rows.origins + rows.steps).max() + 1)
+    return not dickey_fuller(rows.history.values[span]).rejects()
 
 
 def _as_change(feature: Feature) -> Quantity:
