@@ -34,9 +34,10 @@ from .forecasting.skill import diebold_mariano as diebold_mariano
 from .formula.individual import Formula as Formula
 from .formula.individual import FormulaErrorSize as FormulaErrorSize
 from .formula.individual import FormulaMax as FormulaMax
+from .formula.local_search import mutConstants as mutConstants
+from .formula.local_search import mutPrune as mutPrune
+from .formula.local_search import mutSimplify as mutSimplify
 from .formula.model import FormulaModel as FormulaModel
-from .formula.refining import mutConstants as mutConstants
-from .formula.refining import mutSimplify as mutSimplify
 from .formula.scoring import FormulaScorer as FormulaScorer
 from .formula.scoring import evalFormula as evalFormula
 from .formula.sets import add_terminals as add_terminals

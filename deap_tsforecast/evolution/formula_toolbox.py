@@ -8,7 +8,7 @@ from deap import base, gp, tools
 
 from .._core import checks
 from ..formula.individual import Formula, FormulaMax
-from ..formula.refining import mutConstants, mutSimplify
+from ..formula.local_search import mutConstants, mutPrune, mutSimplify
 from ..formula.scoring import FormulaScorer, evalFormula
 from ..formula.sets import paper_pset, safe_pset
 from ..formula.storage import decode_formula, encode_formula
@@ -108,6 +108,7 @@ def formula_toolbox(
     toolbox.register("mate", cxSubtree, pset=pset, **limits)
     toolbox.register("mutate", mutFormula, pset=pset, kinds=chosen.mutation, **limits)
     toolbox.register("simplify", mutSimplify, scorer=scorer)
+    toolbox.register("prune", mutPrune, scorer=scorer)
     if checks.whole("constant_steps", chosen.constant_steps, 0):
         toolbox.register("improve", mutConstants, scorer=scorer, steps=chosen.constant_steps)
     toolbox.register("compile", gp.compile, pset=pset)

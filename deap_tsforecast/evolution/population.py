@@ -18,7 +18,7 @@ from .._core.arrays import Bits, Bools, Floats, Ints
 from ..formula.engine.forest import Forest
 from ..formula.engine.language import Language, language_of
 from ..formula.individual import argument_names
-from ..formula.refining import fit_forest, mutConstants
+from ..formula.local_search import fit_forest, mutConstants
 from ..formula.scoring import evalFormula
 from ..formula.variation import cross_forest, cxSubtree, mutate_forest, mutFormula
 from ..models.fitness import Score

@@ -1,0 +1,199 @@
+"""Operators that improve a formula without chance. Each has a mutation's signature."""
+
+import math
+from typing import Any
+
+import numpy as np
+from deap import gp
+
+from .._core import checks
+from .._core.arrays import Floats
+from .engine import terms
+from .engine.constants import fit_constants
+from .engine.forest import Forest
+from .engine.machine import check_columns
+from .expression import Call, Tokens, evaluate
+from .primitives import ADD, SUB
+from .scoring import FormulaScorer
+from .sets import constant_node
+from .simplify import simplify, terms_of
+
+# Evidence is measured against noise of at least this share of the variance, so that an exact fit
+# does not keep terms for the rounding error that they explain.
+_LEAST_NOISE = 1e-7
+
+
+def fit_forest(forest: Forest, scorer: FormulaScorer, steps: int = 5) -> Forest:
+    """`mutConstants` on every tree of a compiled set."""
+    checks.whole("steps", steps)
+    language, forest = scorer.language, forest.compact()
+    check_columns(language.symbols, scorer.X, scorer.target)
+    data = (scorer.X, scorer.target, scorer.power or 2, steps, scorer.ridge)
+    if scorer.scaling is None:
+        values = fit_constants(language.symbols, forest, *data)
+    else:
+        # The weights move with the constants, and are then fitted again by the scorer.
+        parts, edges, fit = scorer.fit_terms(forest)
+        spelled, places = terms.spell_out(
+            parts, edges, fit.weights, fit.intercepts, language.literal
+        )
+        fitted = fit_constants(language.symbols, spelled, *data)
+        values = terms.read_back(parts, places, fitted)
+    candidate = forest._replace(values=values)
+    better = scorer.errors(candidate) < scorer.errors(forest)
+    return forest._replace(values=np.where(better.repeat(forest.sizes), values, forest.values))
+
+
+def _fit_through_numpy(individual: Any, scorer: FormulaScorer, steps: int) -> list[Any]:
+    from scipy.optimize import least_squares
+
+    language = scorer.language
+    free = np.flatnonzero(language.tunable[language.index([individual])[0].codes])
+    places = [at for at in free if isinstance(individual[at].value, float)]
+
+    def with_values(values: Floats) -> list[Any]:
+        tree = list(individual)
+        for at, value in zip(places, values.tolist(), strict=True):
+            is_ephemeral = isinstance(type(tree[at]), gp.MetaEphemeral)
+            literal = gp.Terminal(value, False, tree[at].ret)
+            tree[at] = constant_node(type(tree[at]), value) if is_ephemeral else literal
+        return tree
+
+    def residuals(values: Floats) -> Floats:
+        misses = scorer.model(with_values(values)).predict(scorer.table) - scorer.table.target
+        return np.nan_to_num(misses, nan=1e30).clip(-1e30, 1e30)
+
+    if not places:
+        return list(individual)
+    start = [individual[at].value for at in places]
+    candidate = with_values(least_squares(residuals, start, max_nfev=steps + 1).x)
+    new, old = scorer.scores([candidate, individual])
+    return candidate if new.error < old.error else list(individual)
+
+
+def mutConstants(individual: Any, scorer: FormulaScorer, steps: int = 5) -> tuple[Any]:
+    """Fit the constants by up to `steps` Levenberg-Marquardt steps; the error never rises."""
+    language = scorer.language
+    if language.symbols is None:
+        nodes = _fit_through_numpy(individual, scorer, checks.whole("steps", steps))
+    else:
+        nodes = language.unpack(fit_forest(language.pack([individual]), scorer, steps))[0]
+    return _rewritten(individual, nodes)
+
+
+def _spell(tokens: Tokens, scorer: FormulaScorer) -> list[Any] | None:
+    """A formula as nodes of the scorer's primitive set, or None if the set cannot spell it."""
+    language = scorer.language
+    spelling = {
+        token: node
+        for token, node in zip(scorer.symbol_tokens, language.nodes, strict=False)
+        if not isinstance(token, float | None)
+    }
+    if len(language.types) > 1 or any(t not in spelling for t in tokens if isinstance(t, Call)):
+        return None
+    return [
+        _constant(t, scorer) if isinstance(t, float) or t not in spelling else spelling[t]
+        for t in tokens
+    ]
+
+
+def _constant(value: Any, scorer: FormulaScorer) -> Any:
+    language = scorer.language
+    for node in language.nodes:
+        if node.ret is language.types[0] and isinstance(node, type):
+            return constant_node(node, value)
+    return gp.Terminal(value, False, language.types[0])
+
+
+def _rewritten(individual: Any, nodes: list[Any]) -> tuple[Any]:
+    list.__init__(individual, nodes)
+    del individual.fitness.values
+    return (individual,)
+
+
+def mutSimplify(individual: Any, scorer: FormulaScorer) -> tuple[Any]:
+    """Fold constants and collect like terms, in place.
+
+    Nothing changes unless the result is shorter and the primitive set can spell it.
+
+    :param individual: The formula to simplify.
+    :param scorer: The `FormulaScorer` of its primitive set.
+    :returns: A tuple of the one individual.
+    """
+    nodes = _spell(simplify(next(scorer.tokens(*scorer.forest_of([individual])))), scorer)
+    if nodes is None or len(nodes) >= len(individual):
+        return (individual,)
+    return _rewritten(individual, nodes)
+
+
+def _significant(columns: Floats, target: Floats, threshold: float) -> list[int]:
+    """The columns that backward elimination keeps. `columns` is overwritten."""
+    kept, floor = list(range(len(columns))), _LEAST_NOISE * target.var() * len(target) + 1e-300
+    while kept:
+        # What the loss gains without a column, over the noise, is its squared t statistic.
+        subsets = [kept, *(kept[:at] + kept[at + 1 :] for at in range(len(kept)))]
+        lines = np.array([line for subset in subsets for line in subset])
+        edges = np.cumsum([0, *map(len, subsets)])
+        losses = terms.fit_terms(columns, lines, edges, target, 0.0, 2).losses
+        evidence = (losses[1:] - losses[0]) / (losses[0] + floor) * len(target)
+        if evidence.min() > threshold:
+            break
+        del kept[int(evidence.argmin())]
+    return kept
+
+
+def _sum(parts: list[list[Any]], plus: Any) -> list[Any]:
+    """A balanced sum, which is the lowest."""
+    half = len(parts) // 2
+    return [plus, *_sum(parts[:half], plus), *_sum(parts[half:], plus)] if half else parts[0]
+
+
+def mutPrune(individual: Any, scorer: FormulaScorer, threshold: float | None = None) -> tuple[Any]:
+    """Drop the terms that a search could have found by luck, in place.
+
+    Like terms are merged first, where the primitive set can spell the result. Then the term with
+    the least evidence is dropped, one at a time, while its squared t statistic in a least-squares
+    fit is at most `threshold` (backward elimination). If none is left, the formula becomes a
+    constant. Nothing changes unless the scorer has `scaling="terms"`.
+
+    :param individual: The formula to prune.
+    :param scorer: The `FormulaScorer` whose table gives the evidence.
+    :param threshold: By default log(rows) + 8: the price of a parameter in the Bayesian
+        information criterion, and more because the search chose among many terms.
+    :returns: A tuple of the one individual, which loses its fitness if it changed.
+
+    >>> import numpy as np
+    >>> import deap_tsforecast as tsf
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    >>> table = tsf.LagTable(2 * x + noise, 1, exog={"a": x}, exog_lags=[0])
+    >>> toolbox = tsf.formula_toolbox(table, scaling="terms")
+    >>> (pruned,) = toolbox.prune(toolbox.decode(["add", "y1", "x_a_0"]))
+    >>> print(pruned)
+    x_a_0
+    """
+    language, rows = scorer.language, len(scorer.target)
+    threshold = math.log(rows) + 8 if threshold is None else checks.number("threshold", threshold)
+    if scorer.scaling != "terms":
+        return (individual,)
+    # Weights have signs of their own, so a difference serves as well as a sum.
+    pluses = [
+        node
+        for opcode in (ADD, SUB)
+        for node, own in zip(language.nodes, language.opcodes, strict=False)
+        if own == opcode and {node.ret, *node.args} == {language.types[0]}
+    ]
+    formulas = terms_of(scorer.model(individual).tokens)
+    parts: list[Any] = [_spell(formula, scorer) for formula in formulas]
+    if None in parts or not pluses:
+        forest, nodes = language.index([individual])
+        own = scorer.split(forest)[0]
+        formulas = list(scorer.tokens(own, nodes))
+        parts = [nodes[start:stop] for start, stop in zip(own.starts, own.stops, strict=True)]
+    columns = np.array([evaluate(formula, scorer.table) for formula in formulas])
+    if not np.isfinite(columns).all():
+        return (individual,)
+    kept = [parts[at] for at in _significant(columns, scorer.target, threshold)]
+    if len(kept) == len(parts) or (len(kept) > 1 and not pluses):
+        return (individual,)
+    plus = pluses[0] if pluses else None
+    return _rewritten(individual, _sum(kept, plus) if kept else [_constant(0.0, scorer)])
