@@ -6,13 +6,12 @@ of sets and with what objects have cached. When in doubt, two values get differe
 
 import contextlib
 import copyreg
-import dis
 import hashlib
 import importlib.metadata
 import random
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property, partial
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
@@ -22,6 +21,7 @@ import numpy as np
 import pandas as pd
 from deap import gp
 
+from .._core.bytecode import code_parts, globals_read, names_used
 from .._core.pickling import Shipped
 
 _PACKAGE = __name__.partition(".")[0]
@@ -109,29 +109,6 @@ def own_state(value: Any, state: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
-
-
-def _reads(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    """The globals that a function reads, and the modules that it imports."""
-    for code in _codes(function.__code__):
-        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-        for at, step in enumerate(steps):
-            if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
-                yield step.argval, function.__globals__[step.argval]
-            elif step.opname == "IMPORT_NAME":
-                level, wanted = steps[at - 2].argval, steps[at - 1].argval
-                with contextlib.suppress(ImportError):
-                    yield (
-                        step.argval,
-                        __import__(step.argval, function.__globals__, None, wanted, level),
-                    )
-
-
 def _module_parts(module: ModuleType, names: Iterable[str], within: tuple[Any, ...] = ()) -> Any:
     """A library's version, or the source of a user's module and its attributes of these `names`."""
     if _is_library(module.__name__):
@@ -157,11 +134,10 @@ def _function_parts(function: FunctionType) -> Any:
     defaults = function.__defaults__, function.__kwdefaults__
     if _is_library(module):
         return code.co_qualname, _version(str(module).partition(".")[0]), defaults, reached
-    reached.update(_reads(function))
-    names = {name for own in _codes(code) for name in own.co_names}
+    reached.update(globals_read(function))
     for name, item in reached.items():
         if isinstance(item, ModuleType):
-            reached[name] = _module_parts(item, names)
+            reached[name] = _module_parts(item, names_used(code))
     return code, defaults, reached, vars(function)
 
 
@@ -211,9 +187,7 @@ def _parts(value: Any) -> Any:
         case FunctionType():
             return _function_parts(value)
         case CodeType():
-            names = value.co_names, value.co_varnames, value.co_freevars
-            counts = value.co_argcount, value.co_kwonlyargcount, value.co_flags
-            return value.co_code, value.co_exceptiontable, value.co_consts, names, counts
+            return code_parts(value)
         case partial():
             return value.func, value.args, value.keywords
         case MethodType():
