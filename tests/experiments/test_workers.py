@@ -12,7 +12,7 @@ from functools import partial
 import pandas as pd
 import pytest
 from deap import tools
-from test_launcher import SCRIPTS, STOCK, needs_namespaces
+from scoop_helpers import SCRIPTS, STOCK, needs_namespaces
 
 import deap_tsforecast as tsf
 from deap_tsforecast.evolution.population import gather

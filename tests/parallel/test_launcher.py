@@ -3,32 +3,20 @@
 import contextlib
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import psutil
 import pytest
+from scoop_helpers import CAN_ISOLATE, SCRIPTS, STOCK, UNSHARE, needs_namespaces
 
 from deap_tsforecast.parallel import launch
 
-SCRIPTS = Path(__file__).with_name("scripts")
 PLAIN = [sys.executable]
 OURS = [sys.executable, "-m", "deap_tsforecast.parallel", "-n", "2"]
-# SCOOP's launcher listens on every interface, so it gets a network of its own.
-UNSHARE = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
-ISOLATED = [*UNSHARE, "sh", "-c", 'ip link set lo up && "$@"', "sh"]
-STOCK = [*ISOLATED, sys.executable, "-m", "scoop", "--hosts", "127.0.0.1", "-n", "3"]
 TRIPLED = [0, 3, 6, 9, 12, 15]
-
-CAN_ISOLATE = (
-    bool(shutil.which("unshare"))
-    and subprocess.run([*ISOLATED, "true"], capture_output=True).returncode == 0
-)
-needs_namespaces = pytest.mark.skipif(not CAN_ISOLATE, reason="can't make a network namespace")
 
 
 @pytest.fixture
