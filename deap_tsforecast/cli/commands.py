@@ -25,7 +25,7 @@ def _prepare(horizon: int, levels: list[float]) -> None:
     """Refuse now what forecasting would refuse after the fit, and listen for the compiler."""
     from .._core import checks
     from ..forecasting.fitted import checked_levels
-    from ..forecasting.settings import MAX_HORIZON
+    from ..series.timeline import MAX_HORIZON
     from . import compiling
 
     checks.whole("--horizon", horizon, 1, MAX_HORIZON)

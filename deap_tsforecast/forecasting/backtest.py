@@ -11,8 +11,8 @@ from .._core import checks
 from .._core.arrays import Floats
 from ..models.model import Model
 from ..series.metrics import naive_error
+from ..series.observed import Observed
 from .fitted import Fitted, Levels, checked_levels
-from .observed import Observed
 from .preparation import Preparation
 from .recursion import rollout
 from .skill import diebold_mariano

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..models.model import Model
 from ..series.features import Lag
+from ..series.observed import Observed
 from ..series.summaries import Summary
 from .linear import linear_formula
-from .observed import Observed
 from .views import View
 
 SMOOTHING_WEIGHTS = {"level": 1.0, "season": 1.0, "damped": 0.5, "drift": 0.35, "repeat": 0.1}

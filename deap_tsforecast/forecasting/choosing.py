@@ -11,13 +11,13 @@ from .._core.arrays import Bools, Floats, Ints
 from ..evolution.averaging import ModelAverage
 from ..models.model import Model
 from ..parallel.pool import Pool
+from ..series.observed import Observed
 from ..series.rows import Rows
 from .candidates import Candidate, linear_candidates, simple_candidates, smoothing_model
 from .evolving import Searcher
 from .finalists import evolved_candidate
 from .fitted import Fitted
 from .intervals import FEWEST_TO_SHAPE, Spread
-from .observed import Observed
 from .recursion import reach_of, rollout
 from .settings import Settings
 from .skill import Skill

@@ -11,10 +11,10 @@ import numpy as np
 from .._core.arrays import Floats
 from ..models.model import Model
 from ..series.features import Feature
+from ..series.observed import Observed
 from ..series.table import LagTable
 from .candidates import Candidate, linear_score, parameters_of
 from .evolving import Outcome, Searcher, Start
-from .observed import Observed
 from .views import View
 
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_TO_PROBE_ALL = 30, 4000, 250

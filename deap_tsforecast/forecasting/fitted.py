@@ -13,14 +13,14 @@ import pandas as pd
 from .._core import checks
 from .._core.arrays import Floats
 from ..evolution.averaging import ModelAverage
+from ..series.coercion import as_series, is_indexed, time_index
 from ..series.features import DriverLag
+from ..series.observed import Observed
 from ..series.rows import History, Rows
-from ..series.timeline import time_index
+from ..series.timeline import MAX_HORIZON
 from .candidates import smoothing_model
 from .intervals import Spread
-from .observed import Observed, as_series, is_indexed
 from .recursion import rollout
-from .settings import MAX_HORIZON
 from .skill import Skill
 
 MAX_PATH_CELLS = 50_000_000
@@ -210,7 +210,8 @@ class Fitted:
         # One blank step in front is the origin of the times that have no history at all.
         history = observed.history()
         drivers = {name: np.append(np.nan, column) for name, column in history.drivers.items()}
-        padded = History(np.append(np.nan, history.values), drivers, clocks=history.clocks - 1)
+        values = np.append(np.nan, history.values)
+        padded = replace(history, values=values, drivers=drivers, clocks=history.clocks - 1)
         return Rows(padded, np.maximum(positions, 0)), y.index
 
     def one_step(self, rows: Rows) -> Floats:

@@ -9,12 +9,12 @@ from deap import tools
 
 from .._core import checks
 from ..evolution.averaging import ModelAverage
+from ..series.observed import Observed
 from . import report
 from .backtest import Backtest, run_backtest
 from .choosing import fit_series
 from .estimator import Estimator
 from .fitted import Fitted, Levels, warn_of_gaps
-from .observed import Observed
 
 
 class Forecaster(Estimator):
@@ -48,7 +48,7 @@ class Forecaster(Estimator):
 
     def fit(self, y: Any, exog: Any = None) -> Self:
         """Fit to a Series, array or list. `exog` has a column for each driver."""
-        observed = Observed.of(y, exog, self.settings)
+        observed = Observed.of(y, exog, self.settings.season_length, self.settings.known_ahead)
         warn_of_gaps({None: observed})
         with self._searcher() as searcher:
             self._series = {None: fit_series(observed, searcher)}
@@ -97,7 +97,9 @@ class Forecaster(Estimator):
             with self._searcher() as searcher:
                 return {None: fit_series(known[None], searcher)}
 
-        series: dict[Hashable, Observed] = {None: Observed.of(y, exog, self.settings)}
+        series: dict[Hashable, Observed] = {
+            None: Observed.of(y, exog, self.settings.season_length, self.settings.known_ahead)
+        }
         warn_of_gaps(series)
         result = run_backtest(fit, series, h, windows, step, refit, level)
         return replace(result, forecasts=result.forecasts.drop(columns="unique_id"))

@@ -13,17 +13,17 @@ from tqdm import tqdm
 
 from .._core import checks
 from ..parallel.tasks import Failure
+from ..series.observed import Observed
+from ..series.timeline import MAX_HORIZON
 from . import report
 from .backtest import Backtest, first_cutoff, run_backtest
 from .choosing import fit_alone
 from .estimator import Estimator
 from .evolving import Searcher
 from .fitted import FallbackWarning, Fitted, Levels, checked_levels, warn_of_gaps
-from .observed import Observed
 from .panel_frame import drivers_of, observed_y, read_panel, split_frame
 from .pooling import Shared, fit_shared
 from .saving import key_from
-from .settings import MAX_HORIZON
 
 MODES = ("combined", "pooled", "per-series")
 

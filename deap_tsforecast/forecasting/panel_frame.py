@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..series.coercion import as_series
+from ..series.frequency import infer_timeline
+from ..series.observed import Observed
 from ..series.timeline import Timeline
-from .observed import Observed, as_series
 from .settings import Settings
 
 _FEW_TIMES = 10
@@ -51,17 +53,17 @@ def observed_y(rows: pd.DataFrame) -> pd.Series:
 def _timeline(index: pd.Index, usual: Timeline | None) -> Timeline:
     """A series' own grid, or the panel's usual one if its times are too few to show their own."""
     if usual is None:
-        return Timeline.infer(index)
+        return infer_timeline(index)
     try:
         moved = usual.starting_at(index[0])
         span = moved.steps(index)[-1] + 1
     except ValueError:
-        return Timeline.infer(index)
+        return infer_timeline(index)
     gapless = span == len(index) and usual.kind not in ("months", "weeks")
     if gapless or len(index) < 3 or (len(index) < _FEW_TIMES and span < 2 * len(index) - 1):
         return moved
     try:
-        return Timeline.infer(index)
+        return infer_timeline(index)
     except ValueError:
         return moved
 
@@ -75,7 +77,11 @@ def read_panel(
         try:
             y = observed_y(parts[key])
             series[key] = Observed.of(
-                y, drivers_of(parts[key]), settings, _timeline(y.index, usual)
+                y,
+                drivers_of(parts[key]),
+                settings.season_length,
+                settings.known_ahead,
+                _timeline(y.index, usual),
             )
             usual = usual or series[key].timeline
         except ValueError as error:

@@ -15,13 +15,13 @@ from ..formula.model import FormulaModel
 from ..formula.simplify import terms_of, weighted_sum
 from ..models.model import Model
 from ..series.features import DriverLag, Feature
+from ..series.observed import Observed
 from ..series.rows import History, Rows
 from ..series.smoothing import PARTS
 from ..series.summaries import DriverSurprise, Summary
 from ..series.table import LagTable
 from .candidates import smoothing_model
 from .evolving import Searcher, Start, forecasting_toolbox
-from .observed import Observed
 
 _SEASONAL_PARTS = ("season", "fast_season", "slow_season", "lag1", "lag2")
 _SEARCH_ROWS = 6000

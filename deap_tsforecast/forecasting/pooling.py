@@ -11,12 +11,12 @@ import numpy as np
 from .._core.arrays import Floats, Ints
 from ..evolution.averaging import ModelAverage
 from ..models.model import Model
+from ..series.observed import Observed
 from .candidates import smoothing_model
 from .choosing import fit_alone
 from .evolving import Searcher
 from .fitted import Fitted
 from .intervals import FEWEST_TO_SHAPE, Spread
-from .observed import Observed
 from .pooled import Cases, evolve_terms, fit_pooled, pooled_inputs
 from .recursion import rollout
 from .settings import Settings

@@ -58,10 +58,11 @@ def rollout(
         for name, column in history.drivers.items()
     }
     starts, clocks = np.arange(len(origins)) * (reach + 1), start.times - reach
+    epochs = start.time(0) - start.times
     for step in range(horizon):
         span = slice(step, step + reach + 1)
         recent = {name: column[:, span].ravel() for name, column in drivers.items()}
-        window = History(paths[:, span].ravel(), recent, starts, clocks + step)
+        window = History(paths[:, span].ravel(), recent, starts, clocks + step, epochs)
         paths[:, reach + step] = model.predict(Rows(window, starts + reach - 1))
         if shocks is not None:
             paths[:, reach + step] += shocks[:, step]

@@ -9,14 +9,14 @@ from .._core import checks
 from ..evolution.averaging import ModelAverage, model_from_dict
 from ..formula.model import FormulaModel, Primitives
 from ..series.features import DriverLag, Feature
+from ..series.observed import Observed
 from ..series.summaries import DriverSurprise, Summary
+from ..series.timeline import MAX_SEASON
 from .fitted import Fitted
 from .intervals import Spread
-from .observed import Observed
 from .pooled import Pooled
 from .pooling import Shared
 from .preparation import Preparation, Prepared
-from .settings import MAX_SEASON
 from .skill import Skill
 
 FORMAT_VERSION = 1

@@ -9,9 +9,7 @@ from deap import base
 
 from .._core import checks
 from ..series.table import Lags, LagTable, lag_list
-
-MAX_HORIZON = 100_000
-MAX_SEASON = 10_000
+from ..series.timeline import MAX_SEASON
 
 
 @dataclass(frozen=True, kw_only=True)

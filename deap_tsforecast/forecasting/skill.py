@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core import checks
 from .._core.arrays import Floats, Ints
-from .observed import Observed
+from ..series.observed import Observed
 
 
 def diebold_mariano(losses: Floats, other_losses: Floats, overlap: int = 1) -> tuple[float, float]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from .._core.arrays import Floats, Ints
 from ..series.metrics import naive_error
+from ..series.observed import Observed
 from ..series.summaries import Summary
 from .candidates import smoothing_model
 from .choosing import baseline_origins, baseline_spread
 from .intervals import Spread
-from .observed import Observed
 from .pooled import Cases, Pooled, pooled_inputs
 from .recursion import rollout, steps_ahead
 

@@ -10,11 +10,11 @@ import numpy as np
 from .._core.arrays import Floats
 from ..models.model import Model
 from ..series.features import DriverLag, Feature, Fourier, Lag
+from ..series.observed import Observed
 from ..series.rows import History, Rows
 from ..series.stationarity import has_season, trend_of
 from ..series.table import LagTable
 from .linear import LinearFit, curved_inputs, fit_linear
-from .observed import Observed
 from .preparation import Preparation, Prepared
 from .recursion import rollout, steps_ahead
 

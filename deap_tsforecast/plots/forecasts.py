@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from .._core import checks
 from ..forecasting.backtest import BASELINES, Backtest
-from ..forecasting.observed import as_series
+from ..series.coercion import as_series
 from . import style
 from .text import PLAIN, printable
 

@@ -56,11 +56,17 @@ class Feature(ABC):
         fields = dict(data)
         kind = fields.pop("kind")
         checks.one_of("a feature's kind", kind, Feature.kinds)
+        if hasattr(Feature.kinds[kind], "origin"):
+            fields.setdefault("origin", None)  # saved when time counted from the series' start
         return Feature.kinds[kind](**fields)
 
     def _check_whole(self, field: str, least: int = 1) -> None:
         value = checks.whole(field, getattr(self, field), least, MAX_LAG)
         object.__setattr__(self, field, value)
+
+    def _check_origin(self) -> None:
+        if (origin := vars(self)["origin"]) is not None:
+            object.__setattr__(self, "origin", checks.whole("origin", origin, -(2**62), 2**62))
 
 
 def _identifier(text: object) -> str:
@@ -230,18 +236,21 @@ class Fourier(Feature):
     period: float
     harmonic: int = 1
     wave: str = "sin"
+    origin: int | None = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "period", checks.number("period", self.period, 2))
         self._check_whole("harmonic")
         checks.one_of("wave", self.wave, ("sin", "cos"))
+        self._check_origin()
 
     @property
     def name(self) -> str:
-        return f"{self.wave}{self.period:.12g}_{self.harmonic}".replace(".", "p")
+        shift = f"_from{self.origin}".replace("-", "m") if self.origin else ""
+        return f"{self.wave}{self.period:.12g}_{self.harmonic}{shift}".replace(".", "p")
 
     def compute(self, rows: Rows) -> Floats:
-        angle = 2 * np.pi * (self.harmonic * rows.times % self.period) / self.period
+        angle = 2 * np.pi * (self.harmonic * rows.time(self.origin) % self.period) / self.period
         return np.sin(angle) if self.wave == "sin" else np.cos(angle)
 
 

@@ -18,14 +18,18 @@ if TYPE_CHECKING:
 class History:
     """One or more series laid end to end: a single series, a panel, or simulated paths.
 
-    `starts` is the position of each series' first value, and `clocks` its time step. Drivers
-    are aligned with `values`, which ends in NaN where they reach into the future.
+    :param values: The values, with NaN for what is missing or not yet known.
+    :param drivers: Exogenous columns, aligned with `values`.
+    :param starts: The position of each series' first value.
+    :param clocks: The step of that value on the series' own timeline.
+    :param epochs: The calendar step of that timeline's step 0; see `Timeline.epoch`.
     """
 
     values: Floats
     drivers: Mapping[str, Floats] = field(default_factory=dict)
     starts: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
     clocks: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    epochs: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
 
     @classmethod
     def join(cls, parts: Sequence["History"]) -> "History":
@@ -35,7 +39,15 @@ class History:
             {n: np.concatenate([part.drivers[n] for part in parts]) for n in parts[0].drivers},
             np.cumsum([0, *(len(part.values) for part in parts[:-1])]),
             np.concatenate([part.clocks for part in parts]),
+            np.concatenate([part.epochs for part in parts]),
         )
+
+    def until(self, stop: int) -> "History":
+        """The positions before `stop`."""
+        count = np.searchsorted(self.starts, stop)
+        drivers = {name: column[:stop] for name, column in self.drivers.items()}
+        own = (part[:count] for part in (self.starts, self.clocks, self.epochs))
+        return History(self.values[:stop], drivers, *own)
 
     @cached_property
     def stops(self) -> Ints:
@@ -78,8 +90,18 @@ class Rows:
 
     @property
     def times(self) -> Ints:
-        """The time step of each row's target."""
+        """The step of each row's target on its series' own timeline."""
+        return self.time(None)
+
+    def time(self, origin: int | None) -> Ints:
+        """The step of each row's target.
+
+        :param origin: The calendar step to count from, or None for the series' own step 0.
+        :returns: One whole number a row.
+        """
         shift = self.history.clocks - self.history.starts
+        if origin is not None:
+            shift = shift + (self.history.epochs - origin)
         return self.origins + self.steps + shift[self.series]
 
     def read(self, values: Floats, offsets: Ints | int) -> Floats:

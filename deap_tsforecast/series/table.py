@@ -1,7 +1,6 @@
 """The lag table: a series arranged as cases to learn from."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -9,9 +8,13 @@ import numpy as np
 import pandas as pd
 
 from .._core import checks
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Ints
+from .alignment import placed, placed_drivers
+from .coercion import NotTimesError, in_time_order, is_indexed, time_index
 from .features import MAX_LAG, DriverLag, Feature, Lag
+from .frequency import infer_timeline
 from .rows import History, Rows
+from .timeline import Timeline
 
 MAX_CELLS = 1_000_000_000
 
@@ -25,32 +28,50 @@ def lag_list(name: str, lags: Lags, least: int = 1) -> list[int]:
     return sorted({checks.whole(f"each of {name}", lag, least, MAX_LAG) for lag in lags})
 
 
-def driver_names(frame: pd.DataFrame) -> list[str]:
-    """The names of exogenous columns, as distinct texts."""
-    names = [name if isinstance(name, str) else f"x{name}" for name in frame.columns]
-    if len(set(names)) < len(names):
-        raise ValueError(f"exog has two columns with the same name: {names}")
-    return names
+def _times_of(y: Any) -> pd.Index | None:
+    """The times of a Series, or None if all that is known of its rows is their order."""
+    if not isinstance(y, pd.Series) or len(y) < 2:
+        return None
+    try:
+        times = time_index(y.index)
+    except NotTimesError:
+        return None
+    # Numbers that start again from 0 are the row numbers of frames that were joined.
+    return None if times.dtype.kind == "i" and (times == 0).sum() > 1 else times
 
 
-def _drivers(exog: Any, y: Any) -> dict[str, Floats]:
-    if exog is None:
-        return {}
+def _by_row(exog: Any, y: Any) -> pd.DataFrame:
+    """Drivers for a series with no times: matched by label if both have labels."""
     frame = pd.DataFrame(exog)
-    parts = exog.values() if isinstance(exog, Mapping) else [exog]
-    if isinstance(y, pd.Series) and any(isinstance(p, pd.Series | pd.DataFrame) for p in parts):
+    if isinstance(y, pd.Series) and is_indexed(exog):
         if not (frame.index.is_unique or frame.index.equals(y.index)):
             raise ValueError("exog repeats an index value, so it cannot be aligned with y")
-        if not y.index.isin(frame.index).any():
-            raise ValueError("exog and y have no index value in common")
         frame = frame.reindex(y.index)
     if len(frame) != len(y):
         raise ValueError(f"exog has {len(frame)} rows, but y has {len(y)}")
-    names = driver_names(frame)
-    return {
-        name: checks.numeric_series(f"exog column {name!r}", frame.iloc[:, at])
-        for at, name in enumerate(names)
-    }
+    return frame.reset_index(drop=True)
+
+
+def _arranged(y: Any, exog: Any) -> tuple[History, Ints, pd.Index]:
+    """A series on its timeline, the steps at which it has a row, and those rows' labels."""
+    values, times = checks.numeric_series("y", y), _times_of(y)
+    labels = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(values))
+    if times is None:
+        times, exog = pd.RangeIndex(len(values)), None if exog is None else _by_row(exog, y)
+        timeline, steps = Timeline("integer", 0, 1), np.arange(len(values))
+    else:
+        rows = in_time_order("y", pd.Series(np.arange(len(values)), times))
+        if not times.is_monotonic_increasing:
+            values, labels = values[rows.to_numpy()], labels[rows.to_numpy()]
+        timeline = infer_timeline(rows.index)
+        steps = timeline.steps(rows.index)
+        values = values if steps[-1] < len(steps) else placed(np.empty(0), steps, values)
+    drivers = placed_drivers({}, exog, times, timeline, range(len(values)))
+    if drivers and all(np.isnan(own).all() for own in drivers.values()):
+        raise ValueError("exog has no value at any of y's times")
+    blank = np.full(len(values), np.nan)
+    drivers = {name: np.append(own, blank[len(own) :]) for name, own in drivers.items()}
+    return History(values, drivers, epochs=np.array([timeline.epoch])), steps, labels
 
 
 class LagTable(Rows):
@@ -61,7 +82,8 @@ class LagTable(Rows):
     `features` adds other inputs. A row that touches a missing value is left out.
     """
 
-    _index: pd.Index
+    _labels: pd.Index
+    _labelled: Ints | None  # each label's position in the history, if some positions have none
 
     def __init__(
         self,
@@ -72,21 +94,16 @@ class LagTable(Rows):
         exog_lags: Lags | Mapping[str, Lags] = 1,
         features: Iterable[Feature] = (),
     ) -> None:
-        values = checks.numeric_series("y", y)
-        index = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(values))
-        if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and not (
-            index.is_monotonic_increasing and index.is_unique
-        ):
-            raise ValueError("y must be in time order, with no time repeated")
-        drivers = _drivers(exog, y)
+        history, steps, self._labels = _arranged(y, exog)
+        self._labelled = steps if len(steps) < len(history.values) else None
         inputs: list[Feature] = [Lag(lag) for lag in lag_list("lags", lags)]
         if not isinstance(exog_lags, Mapping):
-            exog_lags = dict.fromkeys(drivers, exog_lags)
+            exog_lags = dict.fromkeys(history.drivers, exog_lags)
         for name, wanted in exog_lags.items():
             inputs += [DriverLag(name, lag) for lag in lag_list("exog_lags", wanted, 0)]
         horizon = checks.whole("horizon", horizon)
-        origins = np.arange(max(0, len(values) - horizon))
-        self._fill(Rows(History(values, drivers), origins, horizon), [*inputs, *features], index)
+        origins = steps[: np.searchsorted(steps, len(history.values) - horizon)]
+        self._fill(Rows(history, origins, horizon), [*inputs, *features])
         if np.ptp(self.target) == 0:
             raise ValueError(f"y is constant ({self.target[0]:g}), so there is nothing to learn")
 
@@ -94,10 +111,11 @@ class LagTable(Rows):
     def from_rows(cls, rows: Rows, features: Sequence[Feature]) -> Self:
         """A table of those `rows` whose target and `features` are all known."""
         table = cls.__new__(cls)
-        table._fill(rows, features, pd.RangeIndex(len(rows.history.values)))
+        table._labels, table._labelled = pd.RangeIndex(len(rows.history.values)), None
+        table._fill(rows, features)
         return table
 
-    def _fill(self, rows: Rows, features: Sequence[Feature], index: pd.Index) -> None:
+    def _fill(self, rows: Rows, features: Sequence[Feature]) -> None:
         self.features = tuple(dict.fromkeys(features))
         if not self.features:
             raise ValueError("a table needs at least one lag or feature")
@@ -115,12 +133,17 @@ class LagTable(Rows):
                 rows.cache[feature] if feature in rows.cache else feature.compute(rows)
             )
         if known.sum() < 2:
+            advice = (
+                "; times absent from its index are gaps, so to take its rows as consecutive "
+                "steps, call reset_index(drop=True) on it and on its drivers"
+            )
             raise ValueError(
-                f"y is too short, or has too many missing values: its {len(rows.history.values)} "
+                f"y is too short, or has too many missing values: its {len(self._labels)} "
                 f"values give {known.sum()} complete rows for inputs that reach back "
                 f"{max(feature.reach for feature in self.features)} steps; 2 are needed"
+                f"{'' if self._labelled is None else advice}"
             )
-        self.__dict__.update(vars(Rows.take(rows, known)), features=self.features, _index=index)
+        self.__dict__ = vars(Rows.take(rows, known)) | vars(self)
 
     def __repr__(self) -> str:
         return f"LagTable({len(self)} rows: {', '.join(map(str, self.features))})"
@@ -128,7 +151,8 @@ class LagTable(Rows):
     @property
     def index(self) -> pd.Index:
         """The series' own label of each row's target."""
-        return self._index[self.origins + self.steps]
+        at = self.origins + self.steps
+        return self._labels[at if self._labelled is None else self._labelled.searchsorted(at)]
 
     @property
     def X(self) -> Floats:
@@ -141,7 +165,8 @@ class LagTable(Rows):
         if not extra:
             return self
         table = type(self).__new__(type(self))
-        table._fill(self, [*self.features, *extra], self._index)
+        table._labels, table._labelled = self._labels, self._labelled
+        table._fill(self, [*self.features, *extra])
         return table
 
     def split(self, at: float) -> tuple[Self, Self]:
@@ -157,15 +182,7 @@ class LagTable(Rows):
         earlier = self.take(self.origins + self.steps < end)
         if len(earlier) < 2:
             raise ValueError(f"splitting at row {cut} leaves fewer than 2 rows before the horizon")
-        history = self.history
-        kept = history.starts < end
-        earlier.history = replace(
-            history,
-            values=history.values[:end],
-            drivers={name: column[:end] for name, column in history.drivers.items()},
-            starts=history.starts[kept],
-            clocks=history.clocks[kept],
-        )
+        earlier.history = self.history.until(end)
         return earlier, self.take(slice(cut, None))
 
     def to_frame(self) -> pd.DataFrame:

@@ -7,14 +7,16 @@ import pytest
 from dateutil import tz
 
 import deap_tsforecast as tsf
-from deap_tsforecast.series.timeline import Timeline, time_index
+from deap_tsforecast.series.coercion import time_index
+from deap_tsforecast.series.frequency import infer_timeline
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 HOLIDAYS = ["2021-01-18", "2021-02-15", "2021-03-26"]
 ZONES = [
     ZoneInfo("Europe/Berlin"),
-    tz.gettz("Europe/Berlin"),
+    # pandas 2 cannot read the zone files of dateutil 4.
+    tz.gettz("Europe/Berlin") if pd.__version__ >= "3" else "Europe/Berlin",
     tz.tzutc(),
     tz.tzoffset(None, -12600),
     timezone(timedelta(hours=5, minutes=30), "IST"),
@@ -86,7 +88,7 @@ def test_the_future_and_the_season_follow_the_index(name, form):
     index, season = GRIDS[name]
     kept = np.delete(np.arange(60), [1, 7, 8, 30] if form == "gaps" else [])
     given = index[:60] if form == "as made" else bare(index[kept])
-    timeline = Timeline.infer(time_index(given))
+    timeline = infer_timeline(time_index(given))
     assert timeline.times(60, 66).tolist() == index[60:].tolist()
     assert timeline.steps(given).tolist() == kept.tolist()
     assert timeline.seasons()[0] == season
@@ -105,33 +107,33 @@ def test_a_saved_forecaster_continues_a_shuffled_index(name, tmp_path):
 
 
 def test_a_change_of_clocks_does_not_stretch_the_year():
-    assert Timeline.infer(dates("D", "2021-03-10", tz="Europe/Berlin")).seasons() == (7, 365.25)
+    assert infer_timeline(dates("D", "2021-03-10", tz="Europe/Berlin")).seasons() == (7, 365.25)
 
 
 def test_holidays_are_skipped_if_the_index_knows_them_and_missing_if_not():
     index = dates(pd.offsets.CDay(holidays=HOLIDAYS))
-    assert Timeline.infer(index[:55]).times(55, 66).tolist() == index[55:].tolist()
-    timeline = Timeline.infer(bare(index[:55]))
+    assert infer_timeline(index[:55]).times(55, 66).tolist() == index[55:].tolist()
+    timeline = infer_timeline(bare(index[:55]))
     assert timeline.times(0, 70).tolist() == dates("B", n=70).tolist()
     assert timeline.seasons()[0] == 5
 
 
 @pytest.mark.parametrize(("freq", "season"), [("bh", 8), ("WOM-3FRI", 12)])
 def test_rarer_calendars(freq, season):
-    timeline = Timeline.infer(bare(dates(freq)[:60]))
+    timeline = infer_timeline(bare(dates(freq)[:60]))
     assert timeline.times(60, 66).tolist() == dates(freq)[60:].tolist()
     assert timeline.seasons()[0] == season
 
 
 def test_three_quarter_ends_are_not_every_91_days():
     index = pd.DatetimeIndex(["2019-12-31", "2020-03-31", "2020-06-30"])
-    assert Timeline.infer(index).times(3, 4)[0] == pd.Timestamp("2020-09-30")
+    assert infer_timeline(index).times(3, 4)[0] == pd.Timestamp("2020-09-30")
 
 
 @pytest.mark.parametrize("index", [dates("W-FRI"), dates("MS") + pd.Timedelta(days=14)])
 def test_dates_that_wander_continue_on_their_usual_day(index):
     early = pd.to_timedelta(np.isin(np.arange(60), [0, 9, 31]).astype(int), "D")
-    assert Timeline.infer(index[:60] - early).times(60, 66).tolist() == index[60:].tolist()
+    assert infer_timeline(index[:60] - early).times(60, 66).tolist() == index[60:].tolist()
 
 
 @pytest.mark.parametrize(
@@ -151,10 +153,12 @@ def test_irregular_times_are_refused(index):
         tsf.Forecaster().fit(pd.Series(1.0, index))
 
 
-def test_opening_hours_do_not_pass_silently_as_a_full_day():
-    index = dates("h", n=96)
-    with pytest.warns(tsf.FallbackWarning, match=r"no value at \d+% of the times 2021-01-04 08"):
-        tsf.Forecaster().fit(pd.Series(1.0, index[(index.hour >= 8) & (index.hour < 20)]))
+def test_scattered_gaps_are_not_a_schedule():
+    index = dates("h", n=600)
+    kept = np.random.default_rng(1).random(600) < 0.65
+    with pytest.warns(tsf.FallbackWarning, match=r"no value at \d+% of the times 2021-01-04"):
+        forecaster = tsf.Forecaster().fit(pd.Series(1.0, index[kept]))
+    assert set(forecaster.predict(48).index.diff()[1:]) == {pd.Timedelta(hours=1)}
 
 
 @pytest.mark.parametrize(
@@ -163,6 +167,12 @@ def test_opening_hours_do_not_pass_silently_as_a_full_day():
         (["2020-01", "2020-02", "2020-03"], pd.Timestamp("2020-04-01")),
         ([date(2020, 1, day) for day in (1, 2, 3)], pd.Timestamp("2020-01-04")),
         (pd.CategoricalIndex(dates("D", n=3)), pd.Timestamp("2021-01-07")),
+        (
+            ["2021-03-28T00:00+01:00", "2021-03-28T01:00+01:00", "2021-03-28T03:00+02:00"],
+            pd.Timestamp("2021-03-28T04:00+02:00"),
+        ),
+        (pd.Index(dates("D", n=3), dtype="timestamp[s][pyarrow]"), pd.Timestamp("2021-01-07")),
+        (pd.to_timedelta([0, 5, 10], "s"), pd.Timedelta(15, "s")),
         ([2001.0, 2002.0, 2003.0], 2004),
         (pd.Index([1, 2, 3], dtype=object), 4),
         (pd.Index([1, 2, 3], dtype="Int64"), 4),
@@ -179,7 +189,6 @@ def test_other_spellings_of_time(index, following):
         (["01/02/2020", "01/03/2020"], "ISO 8601"),
         (["a", "b"], "ISO 8601"),
         ([0.5, 1.5], "must be integers"),
-        (["2021-03-28T01:00+01:00", "2021-03-28T03:00+02:00"], "several UTC offsets"),
         (pd.DatetimeIndex(["2020-01-01", None]), "a time is missing"),
         (pd.DatetimeIndex(["2020-01-01", "2020-01-01"]), "2020-01-01 00:00:00 twice"),
         (pd.DatetimeIndex(["2020-01-01"]), "one date"),

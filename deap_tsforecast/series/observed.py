@@ -10,69 +10,13 @@ import pandas as pd
 
 from .._core import checks
 from .._core.arrays import Floats, Ints
-from ..series.rows import History
-from ..series.table import driver_names
-from ..series.timeline import SPARSEST, Timeline, time_index
-from .settings import MAX_HORIZON, MAX_SEASON, Settings
+from .alignment import placed, placed_drivers
+from .coercion import as_numbers, as_series, is_indexed
+from .frequency import infer_timeline
+from .rows import History
+from .timeline import MAX_HORIZON, MAX_SEASON, SPARSEST, Timeline
 
-_SMALLEST, _LARGEST = 1e-100, 1e100  # so that squares, and their sums, keep their precision
-
-
-def _numbers(name: str, data: Any) -> Floats:
-    values = checks.numeric_series(name, data)
-    if (np.abs(values) > _LARGEST).any():
-        raise ValueError(f"{name} has values beyond {_LARGEST:g}; rescale it")
-    return values
-
-
-def is_indexed(data: Any) -> bool:
-    """Whether data carries its own times."""
-    parts = data.values() if isinstance(data, Mapping) else [data]
-    return any(isinstance(part, pd.Series | pd.DataFrame) for part in parts)
-
-
-def _sorted(name: str, data: Any) -> Any:
-    data = data.set_axis(time_index(data.index))
-    if data.index.has_duplicates:
-        raise ValueError(f"{name} has the time {data.index[data.index.duplicated()][0]} twice")
-    return data if data.index.is_monotonic_increasing else data.sort_index()
-
-
-def as_series(y: Any) -> pd.Series:
-    """Any one-dimensional data as floats in time order."""
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-        y = y.iloc[:, 0]
-    values = _numbers("y", y)
-    if not values.size:
-        raise ValueError("y is empty")
-    return _sorted("y", pd.Series(values, y.index if isinstance(y, pd.Series) else None))
-
-
-def _driver_frame(exog: Any, index: pd.Index, expected: Sequence[str]) -> pd.DataFrame:
-    """Drivers by time: their own index if they are pandas, or else `index`.
-
-    Columns with no names are the `expected` ones, if there are as many.
-    """
-    try:
-        frame = pd.DataFrame(exog)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"exog must be a table with a column for each driver: {error}") from None
-    if frame.columns.tolist() == list(range(len(expected))):
-        frame = frame.set_axis(list(expected), axis=1)
-    if not is_indexed(exog):
-        if len(frame) != len(index):
-            raise ValueError(f"exog has {len(frame)} rows, but {len(index)} are needed")
-        frame = frame.set_axis(index)
-    return _sorted("exog", frame.set_axis(driver_names(frame), axis=1))
-
-
-def _placed(old: Floats, steps: Ints, new: Floats) -> Floats:
-    """`old` with the known values of `new` written at `steps`, made longer if need be."""
-    merged = np.full(max(len(old), steps.max(initial=-1) + 1), np.nan)
-    merged[: len(old)] = old
-    known = ~np.isnan(new) & (steps >= 0)
-    merged[steps[known]] = new[known]
-    return merged
+_SMALLEST = 1e-100  # so that squares, and their sums, keep their precision
 
 
 def _fill_rules(period: int) -> list[dict[int, int]]:
@@ -98,23 +42,33 @@ class Observed:
 
     @classmethod
     def of(
-        cls, y: Any, exog: Any, settings: Settings, timeline: Timeline | None = None
+        cls,
+        y: Any,
+        exog: Any = None,
+        season_length: int | None = None,
+        known_ahead: Sequence[str] = (),
+        timeline: Timeline | None = None,
     ) -> "Observed":
-        """Check a user's data, and learn its timeline unless one is given."""
+        """Check a user's data, and place it on its timeline.
+
+        :param y: An array, a list or a Series.
+        :param exog: Drivers: pandas objects by time, or arrays with a row for each of `y`.
+        :param season_length: The steps in a cycle; by default it comes from the timeline.
+        :param known_ahead: The drivers whose future values may be read.
+        :param timeline: The grid of times; by default it is inferred from the index.
+        :returns: The series from its first known value on.
+        """
         series = as_series(y)
-        timeline = timeline or Timeline.infer(series.index)
+        timeline = timeline or infer_timeline(series.index)
         period, long_period = timeline.seasons()
-        if settings.season_length is not None:
-            period, long_period = (
-                settings.season_length,
-                long_period if period == settings.season_length else 1,
-            )
+        if season_length not in (None, period):
+            period, long_period = checks.whole("season_length", season_length), 1
         if 0 < series.abs().max() < _SMALLEST:
             raise ValueError(f"y's values are all below {_SMALLEST:g}; rescale it")
         period = period if period <= MAX_SEASON else 1
-        blank = cls(timeline, np.empty(0), {}, settings.known_ahead, period, long_period)
+        blank = cls(timeline, np.empty(0), {}, tuple(known_ahead), period, long_period)
         observed = blank.reading(series, exog, y)
-        for name in settings.known_ahead:
+        for name in known_ahead:
             if name not in observed.drivers:
                 raise ValueError(f"known_ahead names {name!r}, which is not a column of exog")
         return observed.until(len(observed.values))
@@ -140,28 +94,20 @@ class Observed:
 
         Bare arrays of drivers are at the times `exog_index`.
         """
-        values, drivers = self.values, dict(self.drivers)
+        values = self.values
         if series is not None:
             steps = self.timeline.steps(series.index) - self.first
             if steps[-1] < 0:
                 raise ValueError(f"y ends at {series.index[-1]}, before the series starts")
             if steps[-1] > SPARSEST * (len(values) + len(series)) + 1000:
                 raise ValueError(f"the time {series.index[-1]} is too far beyond the others")
-            values = _placed(values, steps, series.to_numpy())
-        names = list(drivers) if names is None else names
-        if exog is not None and len(frame := _driver_frame(exog, exog_index, names)):
-            if names and frame.columns.intersection(names).empty:
-                raise ValueError(f"exog has none of the drivers {list(names)}: {list(frame)}")
-            try:
-                steps = self.timeline.steps(frame.index) - self.first
-            except ValueError as error:
-                raise ValueError(f"in exog, {error}") from None
-            near = steps < len(values) + MAX_HORIZON
-            for name in [name for name in frame if name in names or not names]:
-                column = _numbers(f"exog column {name!r}", frame[name])[near]
-                drivers[name] = _placed(drivers.get(name, np.empty(0)), steps[near], column)
-                if np.isnan(drivers[name][: len(values)]).all():
-                    raise ValueError(f"exog column {name!r} has no value at any of y's times")
+            values = placed(values, steps, series.to_numpy())
+        names = list(self.drivers) if names is None else names
+        span = range(self.first, self.first + len(values) + MAX_HORIZON)
+        drivers = placed_drivers(self.drivers, exog, exog_index, self.timeline, span, names)
+        for name, column in drivers.items():
+            if column is not self.drivers.get(name) and np.isnan(column[: len(values)]).all():
+                raise ValueError(f"exog column {name!r} has no value at any of y's times")
         return replace(self, values=values, drivers=drivers)
 
     def until(self, stop: int) -> "Observed":
@@ -212,7 +158,8 @@ class Observed:
             padded = np.append(column[:total], np.full(max(0, total - len(column)), np.nan))
             drivers[name] = pd.Series(padded).ffill().to_numpy()
         values = np.append(self.filled, np.full(ahead, np.nan))
-        return History(values, drivers, clocks=np.array([self.first]))
+        clocks, epochs = np.array([self.first]), np.array([self.timeline.epoch])
+        return History(values, drivers, clocks=clocks, epochs=epochs)
 
     def actual(self, origins: Ints, horizon: int) -> Floats:
         """The values that followed each origin; NaN where they are missing or not yet known."""
@@ -230,14 +177,14 @@ class Observed:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Observed":
         """Rebuild from `to_dict`."""
-        values, period = _numbers("the series", data["values"]), data["period"]
+        values, period = as_numbers("the series", data["values"]), data["period"]
         if not values.size or np.isnan(values[0]):
             raise ValueError("the series does not start with a value")
         checks.whole("period", period, 1, MAX_SEASON)
         observed = cls(
             Timeline(**data["timeline"]),
             values,
-            {name: _numbers(name, x) for name, x in data["drivers"].items()},
+            {name: as_numbers(name, x) for name, x in data["drivers"].items()},
             tuple(data["known_ahead"]),
             period,
             checks.number("long_period", data["long_period"]),
