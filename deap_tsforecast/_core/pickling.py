@@ -1,4 +1,4 @@
-"""Cheap repeated pickling of the large, unchanging objects that evaluation needs."""
+"""Pickling for workers: lambdas, DEAP's classes, and large objects that are sent many times."""
 
 import io
 import random
@@ -6,7 +6,9 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import cloudpickle
-from deap import base, gp
+from deap import base, creator, gp
+
+from .dynamic_classes import reduce_class
 
 _GLOBAL_RANDOM = random.random.__self__  # type: ignore[attr-defined]
 
@@ -26,8 +28,8 @@ class _Pickler(cloudpickle.Pickler):
             return type(value), value.arguments
         if value is _GLOBAL_RANDOM:
             return _global_random, ()
-        if isinstance(value, gp.MetaEphemeral):
-            return gp.MetaEphemeral, (value.name, value.func, value.ret)
+        if isinstance(value, (gp.MetaEphemeral, creator.MetaCreator)):
+            return reduce_class(value)
         return super().reducer_override(value)
 
 

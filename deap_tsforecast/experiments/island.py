@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from deap import base
 
+from .._core.pickling import dumps
 from ..evolution.dynamics import breeding_mean
 from ..evolution.population import Packed, Population, gather
 from ..evolution.search import Search
 from ..evolution.selection import best_first
-from ..parallel.tasks import dumps
 from .codec import Codec, dump_logbook, emptied
 from .seeding import seeded_task
 

@@ -8,6 +8,7 @@ from .launcher import launch
 
 
 def main() -> int:
+    """Launch the script that the command line names, and return its exit code."""
     parser = argparse.ArgumentParser(
         prog="python -m deap_tsforecast.parallel",
         description="Run a script under SCOOP on this machine, listening on loopback only.",
@@ -24,7 +25,7 @@ def main() -> int:
     options = parser.parse_args()
     try:
         return launch(options.script, options.args, options.workers)
-    except (ValueError, FileNotFoundError) as error:
+    except (ValueError, OSError) as error:
         parser.error(str(error))
 
 

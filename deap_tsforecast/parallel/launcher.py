@@ -10,17 +10,22 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from .processes import Processes, WorkerDiedError, checked_workers, import_path
+from .._core import checks
+from .processes import Processes, WorkerDiedError, import_path
 
 _GRACE_SECONDS = 5.0
 
 
 def launch(script: str | os.PathLike[str], args: Sequence[str] = (), workers: int = 1) -> int:
-    """Run `script` as `python -m scoop -n workers` would, and return its exit code.
+    """Run a script as `python -m scoop -n workers` would, but listening on loopback only.
 
-    The code is 1 if a worker dies, and 128 plus the signal's number if a signal ends the script.
+    :param script: The path of the script. Every worker imports it, so it needs a `__main__` guard.
+    :param args: The script's command-line arguments.
+    :param workers: The number of workers, counting the script itself.
+    :returns: The script's exit code, 1 if a worker dies, or 128 plus the number of the signal
+        that ended the script.
     """
-    workers = checked_workers(workers)
+    workers = checks.whole("workers", workers)
     path = Path(script).absolute()
     if not path.is_file():
         raise FileNotFoundError(f"no such script: {script}")
@@ -29,13 +34,14 @@ def launch(script: str | os.PathLike[str], args: Sequence[str] = (), workers: in
             processes.start_broker()
             processes.start_workers(workers - 1)
             origin = processes.start_origin()
-            processes.configure(
-                broker=processes.broker_address(),
-                argv=[str(path), *map(str, args)],
-                client=None,
-                size=workers,
-                path=[str(path.resolve().parent), *import_path()],
-            )
+            settings = {
+                "broker": processes.broker_address(),
+                "argv": [str(path), *map(str, args)],
+                "client": None,
+                "size": workers,
+                "path": [str(path.resolve().parent), *import_path()],
+            }
+            processes.configure(settings)
             code = _wait(origin, processes)
         except WorkerDiedError as error:
             print(f"{path.name} was stopped: {error}", file=sys.stderr)

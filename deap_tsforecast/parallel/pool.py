@@ -4,7 +4,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from .processes import WorkerDiedError, checked_workers
+from .._core import checks
+from .processes import WorkerDiedError, can_start_processes
 from .tasks import Failure, call, inside_task
 
 if TYPE_CHECKING:
@@ -19,10 +20,17 @@ class Pool:
 
     Under a SCOOP launch it uses that launch's workers, whatever `workers` says. Inside a task it
     is serial. `size` is the number of tasks that run at once. Use a pool from one thread.
+
+    :param workers: The number of processes. They start on entering `with`, or with the first task.
+
+    >>> import deap_tsforecast as tsf
+    >>> with tsf.Pool(workers=1) as pool:
+    ...     pool.map(lambda x: x * x, range(4))
+    [0, 1, 4, 9]
     """
 
     def __init__(self, workers: int = 1) -> None:
-        workers = checked_workers(workers)
+        workers = checks.whole("workers", workers)
         launched_size = _launched_size()
         self.size = 1 if inside_task.get() else launched_size or workers
         self._launched = launched_size is not None
@@ -47,7 +55,12 @@ class Pool:
         self._scheduler = None
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """Return `function(item)` for each item, or raise what the first failing item raised."""
+        """Call a function on each item, or raise what the first failing item raised.
+
+        :param function: A function of one item. Each worker is sent it once.
+        :param items: One item for each task.
+        :returns: The results, in the order of the items.
+        """
         results: list[Result] = []
         early: dict[int, Result | Failure] = {}
         for position, outcome in self.completed(function, items):
@@ -62,9 +75,13 @@ class Pool:
     def completed(
         self, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Iterator[tuple[int, Result | Failure]]:
-        """Yield `(position, result)` as each task ends; a task that raised gives a `Failure`.
+        """Call a function on each item, and yield the outcomes as the tasks end.
 
         Tasks are handed out while the iterator is read. Raises `WorkerDiedError` if a worker dies.
+
+        :param function: A function of one item. Each worker is sent it once.
+        :param items: One item for each task.
+        :returns: Pairs of an item's position and its result, which is a `Failure` if it raised.
         """
         if self.size == 1:
             for position, item in enumerate(items):
@@ -90,4 +107,6 @@ def _launched_size() -> int | None:
         return None
     from ._scoop import launched_size
 
-    return launched_size()
+    size = launched_size()
+    # The script counts as a worker, and here no process can be started to work in its place.
+    return size if size is None or can_start_processes() else max(1, size - 1)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import operator
 import os
 import signal
 import subprocess
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 # Children run these files by path, which spares them importing the whole package.
-_KEEPER = str(Path(__file__).with_name("_keeper.py"))
+_SUPERVISOR = str(Path(__file__).with_name("_supervisor.py"))
 _SCOOP = str(Path(__file__).with_name("_scoop.py"))
 _THREAD_VARIABLES = (
     "BLIS_NUM_THREADS",
@@ -28,14 +27,9 @@ class WorkerDiedError(RuntimeError):
     """One of SCOOP's processes ended while it was needed."""
 
 
-def checked_workers(workers: int) -> int:
-    """Return `workers` as an int, or raise if it isn't a number of processes."""
-    message = f"workers must be a whole number of at least 1, got {workers!r}"
-    if isinstance(workers, bool) or not hasattr(workers, "__index__"):
-        raise TypeError(message)
-    if workers < 1:
-        raise ValueError(message)
-    return operator.index(workers)
+def can_start_processes() -> bool:
+    """Whether this system has the process groups that `Processes` needs. Windows has not."""
+    return os.name == "posix"
 
 
 def import_path() -> list[str]:
@@ -47,21 +41,25 @@ class Processes:
     """A process group that never outlives the process that made it."""
 
     def __init__(self) -> None:
-        if os.name != "posix":
-            raise OSError("starting workers needs a POSIX system; use `python -m scoop` instead")
-        self._keeper = subprocess.Popen(
-            [sys.executable, "-I", "-S", _KEEPER, str(os.getpid())],
+        if not can_start_processes():
+            raise OSError(
+                "this system cannot start workers. Use one worker or, for N of them, put the work "
+                'in a script under `if __name__ == "__main__":` and run '
+                "`python -m scoop -n M script.py`, where M is N + 1"
+            )
+        self._supervisor = subprocess.Popen(
+            [sys.executable, "-I", "-S", _SUPERVISOR, str(os.getpid())],
             stdin=subprocess.PIPE,
             bufsize=0,
             process_group=0,
         )
-        self._watched = [("supervisor", self._keeper)]
+        self._watched = [("supervisor", self._supervisor)]
         self._origins: list[subprocess.Popen[bytes]] = []
         self._unconfigured: list[int] = []
 
     def start_broker(self) -> None:
         """Start a broker; `broker_address` waits for it."""
-        self._broker = self._start(["broker"], stdout=subprocess.PIPE)
+        self._broker = self._start(["broker"], self._supervisor.pid, stdout=subprocess.PIPE)
         self._watched.append(("broker", self._broker))
 
     def broker_address(self) -> dict[str, Any]:
@@ -76,17 +74,19 @@ class Processes:
     def start_workers(self, count: int) -> None:
         """Start workers, which load SCOOP and then wait for `configure`."""
         for _ in range(count):
-            self._watched.append(("worker", self._start_configurable("worker")))
+            self._watched.append(
+                ("worker", self._start_configurable("worker", self._supervisor.pid))
+            )
 
     def start_origin(self) -> subprocess.Popen[bytes]:
         """Start the worker that runs a script. It keeps the terminal, so is outside the group."""
-        origin = self._start_configurable("origin", stdin=None, process_group=None)
+        origin = self._start_configurable("origin", None)
         self._origins.append(origin)
-        assert self._keeper.stdin
-        self._keeper.stdin.write(b"%d\n" % origin.pid)
+        assert self._supervisor.stdin
+        self._supervisor.stdin.write(b"%d\n" % origin.pid)
         return origin
 
-    def configure(self, **settings: Any) -> None:
+    def configure(self, settings: dict[str, Any]) -> None:
         """Send settings to waiting workers by pipe, where other users can't read the keys."""
         while self._unconfigured:
             descriptor = self._unconfigured.pop()
@@ -108,7 +108,7 @@ class Processes:
         for origin in self._origins:
             origin.kill()
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._keeper.pid, signal.SIGKILL)
+            os.killpg(self._supervisor.pid, signal.SIGKILL)
         for process in [*self._origins, *(process for _, process in self._watched)]:
             process.wait()
             for pipe in filter(None, (process.stdin, process.stdout)):
@@ -117,19 +117,27 @@ class Processes:
         while self._unconfigured:
             os.close(self._unconfigured.pop())
 
-    def _start_configurable(self, role: str, **options: Any) -> subprocess.Popen[bytes]:
+    def _start_configurable(self, role: str, group: int | None) -> subprocess.Popen[bytes]:
         read_end, write_end = os.pipe()
         self._unconfigured.append(write_end)
         try:
-            return self._start([role, str(read_end)], pass_fds=[read_end], **options)
+            return self._start([role, str(read_end)], group, pass_fds=(read_end,))
         finally:
             os.close(read_end)
 
-    def _start(self, arguments: list[str], **options: Any) -> subprocess.Popen[bytes]:
-        options = {"stdin": subprocess.DEVNULL, "process_group": self._keeper.pid} | options
+    def _start(
+        self,
+        arguments: list[str],
+        group: int | None,
+        stdout: int | None = None,
+        pass_fds: tuple[int, ...] = (),
+    ) -> subprocess.Popen[bytes]:
         # Unbuffered, or killing a worker would lose what it printed.
         return subprocess.Popen(
             [sys.executable, "-P", "-u", _SCOOP, *arguments],
             env=os.environ | dict.fromkeys(_THREAD_VARIABLES, "1"),
-            **options,
+            stdin=None if group is None else subprocess.DEVNULL,
+            stdout=stdout,
+            pass_fds=pass_fds,
+            process_group=group,
         )

@@ -9,8 +9,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .._core.pickling import dumps
 from . import _scoop, tasks
-from .processes import Processes, import_path
+from .processes import Processes, can_start_processes, import_path
 
 # Messages wake the scheduler at once. This only bounds how long a death goes unnoticed.
 _CHECK_SECONDS = 0.1
@@ -29,27 +30,30 @@ class Scheduler:
         self._digests: dict[bytes, list[bytes]] = {}  # By worker, least recently used first.
         self._next_search = 0.0 if launched else float("inf")
         self._search_interval = 0.05
-        self._processes = Processes()
+        self._processes = None if launched and not can_start_processes() else Processes()
         clients: list[_scoop.Client] = []
         self.close = weakref.finalize(self, _release, os.getpid(), self._processes, clients)
+        settings: dict[str, Any]
         try:
-            if launched:
-                # The caller counts as a worker of its launch, but if it ran tasks the others would
-                # wait for it. One more process works in its place.
-                self._processes.start_workers(1)
-                settings = _scoop.launched_settings()
-            else:
+            if self._processes and not launched:
                 self._processes.start_broker()
                 self._processes.start_workers(size)
                 settings = {"broker": self._processes.broker_address(), "argv": None}
+            else:
+                settings = _scoop.launched_settings()
             self._client = _scoop.Client(settings["broker"])
             clients.append(self._client)
             self._client.echo()
             while not self._client.receive(_CHECK_SECONDS):
-                self._processes.check()
-            self._processes.configure(
-                **settings, client=self._client.name, size=size, path=import_path()
-            )
+                self._check_processes()
+            if self._processes:
+                if launched:
+                    # The caller counts as a worker of its launch, but if it ran tasks the others
+                    # would wait for it. One more process works in its place.
+                    self._processes.start_workers(1)
+                self._processes.configure(
+                    settings | {"client": self._client.name, "size": size, "path": import_path()}
+                )
         except BaseException:
             self.close()
             raise
@@ -67,10 +71,10 @@ class Scheduler:
         while remaining:
             if not self.close.alive:
                 raise RuntimeError("the pool was closed before its tasks ended")
-            self._processes.check()
+            self._check_processes()
             while waiting and self._idle:
                 position, item = waiting.popleft()
-                pickled = tasks.call(tasks.dumps, item)
+                pickled = tasks.call(dumps, item)
                 if isinstance(pickled, tasks.Failure):
                     outcomes.append((position, pickled))
                     continue
@@ -82,6 +86,10 @@ class Scheduler:
             if not self._receive(0 if outcomes else _CHECK_SECONDS) and outcomes:
                 remaining -= 1
                 yield outcomes.popleft()
+
+    def _check_processes(self) -> None:
+        if self._processes:
+            self._processes.check()
 
     def _send(self, worker: bytes, digest: bytes, packed: bytes, item: bytes) -> None:
         digests = self._digests[worker]
@@ -123,8 +131,9 @@ def launch_scheduler(size: int) -> Scheduler:
     return Scheduler(size, launched=True)
 
 
-def _release(owner: int, processes: Processes, clients: list[_scoop.Client]) -> None:
+def _release(owner: int, processes: Processes | None, clients: list[_scoop.Client]) -> None:
     if os.getpid() == owner:
-        processes.close()
+        if processes:
+            processes.close()
         for client in clients:
             client.close()

@@ -1,5 +1,6 @@
 """Experiments, islands and maps on real SCOOP processes."""
 
+import importlib
 import json
 import os
 import random
@@ -7,11 +8,12 @@ import runpy
 import signal
 import subprocess
 import sys
+import threading
 from functools import partial
 
 import pandas as pd
 import pytest
-from deap import tools
+from deap import base, creator, gp, tools
 from scoop_helpers import SCRIPTS, STOCK, needs_namespaces
 
 import deap_tsforecast as tsf
@@ -124,6 +126,83 @@ def test_a_toolbox_keeps_its_packed_population_in_a_worker(pools):
     toolbox = FAMILIES["formula"](TRAIN)
     forms = pools[2].map(lambda n: type(gather(toolbox.population(n), toolbox)).__name__, [3])
     assert forms == ["Packed"]
+
+
+@pytest.fixture
+def create():
+    """`creator.create`, as a script calls it: no worker can import the class."""
+    before = dict(vars(creator))
+
+    def create(name, base, **attributes):
+        vars(creator).pop(name, None)
+        creator.create(name, base, **attributes)
+        return getattr(creator, name)
+
+    yield create
+    for name in vars(creator).keys() - before:
+        delattr(creator, name)
+
+
+@pytest.fixture
+def make_toolbox(create):
+    create("Locked", list, lock=threading.Lock())  # It cannot be pickled, and is not needed.
+    create("Tree", gp.PrimitiveTree, fitness=create("Loss", base.Fitness, weights=(-1.0,)))
+    return lambda table: tsf.formula_toolbox(table, individual=creator.Tree)
+
+
+def test_creator_classes_and_ephemerals_come_back_as_themselves(pools, make_toolbox):
+    toolbox = make_toolbox(TRAIN)
+    toolbox.pset.addEphemeralConstant("wide", partial(random.uniform, -5, 5))
+    sent = [creator.Tree([toolbox.pset.mapping["wide"]()]), *toolbox.population(n=3)]
+    back = pools[2].map(lambda tree: (tree, isinstance(tree, creator.Tree), creator.Loss()), sent)
+    assert [tree for tree, _, _ in back] == sent
+    assert {(type(a), b, type(c)) for a, b, c in back} == {(creator.Tree, True, creator.Loss)}
+    assert tsf.ChunkedMap(pools[2])(toolbox.clone, sent) == sent
+
+
+def test_a_class_that_is_made_again_keeps_its_own_weights(pools, create):
+    kinds = []
+    for weight in (-1.0, 1.0):
+        kinds.append(create("Loss", base.Fitness, weights=(weight,)))
+        assert pools[2].map(lambda _: creator.Loss.weights, range(4)) == [(weight,)] * 4
+    back = pools[2].map(lambda kind: (kind, kind.weights), kinds)
+    assert back == [(kinds[0], (-1.0,)), (kinds[1], (1.0,))]
+
+
+def test_classes_that_a_module_makes_on_import_are_the_callers(
+    pools, create, tmp_path, monkeypatch
+):
+    (tmp_path / "own_classes.py").write_text(
+        "from deap import base, creator, gp\n"
+        "creator.create('Gain', base.Fitness, weights=(1.0,))\n"
+        "creator.create('Genes', list, fitness=creator.Gain, pset=gp.PrimitiveSet('set', 1))\n"
+        "Genes = creator.Genes\n"
+        "def remake(genes): return Genes(genes), type(genes) is Genes is creator.Genes\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("own_classes")
+    back = pools[2].map(module.remake, [module.Genes([1])] * 4)
+    assert {(type(a), type(a.fitness), b) for a, b in back} == {(module.Genes, creator.Gain, True)}
+
+
+def test_searches_with_creator_classes_are_the_same_on_workers(pools, make_toolbox):
+    def outcome(workers):
+        runs = tsf.run_experiment(
+            {"a": make_toolbox}, TRAIN, 2, population=20, ngen=2, workers=workers
+        ).runs
+        toolbox, hof = make_toolbox(TRAIN), tools.HallOfFame(2)
+        toolbox.register("map", tsf.ChunkedMap(pools[workers]))
+        random.seed(1)
+        populations = [toolbox.population(n=20) for _ in range(2)]
+        tsf.eaElitist(populations[0], toolbox, 0.9, 0.2, 2)
+        tsf.eaIslands(populations, toolbox, 0.9, 0.2, 4, None, hof, interval=2, workers=workers)
+        members = [*populations[0], *populations[1], *hof]
+        assert {(type(i), type(i.fitness)) for i in members} == {(creator.Tree, creator.Loss)}
+        forecaster = tsf.Forecaster(toolbox=make_toolbox, runs=2, generations=3, workers=workers)
+        forecast = forecaster.fit(TRAIN.target).predict(2).forecast
+        return runs.fitness.tolist(), [*map(str, members)], forecast.tolist()
+
+    assert outcome(2) == outcome(1)
 
 
 @pytest.mark.parametrize(("task", "kept"), [("search", 8), ("experiment", 2)])

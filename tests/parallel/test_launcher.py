@@ -161,6 +161,15 @@ def test_pools_under_the_stock_launcher(start, tmp_path):
 
 
 @needs_namespaces
+def test_the_advice_for_windows_works(start, tmp_path):
+    code, errors = finish(start(*PLAIN, SCRIPTS / "windows.py"))
+    assert code == 1 and "`python -m scoop -n M script.py`, where M is N + 1" in errors
+    errors = finish(start(*STOCK, SCRIPTS / "windows.py"))[1]
+    assert "Traceback" not in errors
+    assert json.loads((tmp_path / "report.json").read_text()) == {"size": 2, "processes": 2}
+
+
+@needs_namespaces
 def test_pools_across_two_network_namespaces(start, tmp_path):
     script = SCRIPTS / "two_hosts.sh"
     code, errors = finish(start(*UNSHARE, "sh", script, sys.executable, SCRIPTS / "launched.py"))

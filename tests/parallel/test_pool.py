@@ -65,7 +65,7 @@ def any_pool(request):
 
 @pytest.mark.parametrize("workers", [0, -1, 1.5, "2", None, True])
 def test_invalid_workers(workers):
-    with pytest.raises((TypeError, ValueError), match="workers must be a whole number"):
+    with pytest.raises(ValueError, match="workers must be a whole number"):
         Pool(workers)
 
 
@@ -177,16 +177,12 @@ def test_ports_are_on_loopback_and_need_the_key(started, tmp_path):
         assert event == zmq.EVENT_DISCONNECTED
 
 
-def test_waiting_processes_do_not_spin(started, tmp_path):
-    pool, processes = started
-    on_each_worker(pool, tmp_path / "met", int)
-
-    def cpu_seconds():
-        return sum(sum(p.cpu_times()[:2]) for p in [*processes, psutil.Process()])
-
-    before = cpu_seconds()
-    pool.map(time.sleep, [0.8])
-    assert cpu_seconds() - before < 0.2
+def test_a_waiting_caller_does_not_spin(pool, monkeypatch):
+    client, waits = pool._start()._client, []
+    receive = client.receive
+    monkeypatch.setattr(client, "receive", lambda wait: waits.append(wait) or receive(wait))
+    pool.map(time.sleep, [0.3])
+    assert waits.count(0) <= 2 and min(filter(None, waits)) >= 0.1
 
 
 def test_dead_workers_fail_the_round_and_the_pool_starts_afresh(tmp_path):
