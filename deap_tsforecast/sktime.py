@@ -6,8 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from .forecasting.fitted import Fitted
+from ._core import checks
+from ._core.arrays import Ints
 from .forecasting.forecaster import Forecaster
+from .series.coercion import time_index
+from .series.timeline import MAX_STEPS
 
 try:
     from sktime.forecasting.base import BaseForecaster
@@ -132,42 +135,77 @@ class EvolvedForecaster(BaseForecaster):
         self._seen_y, self._seen_X = all_y, all_X
         return self
 
-    def _at_cutoff(self) -> Fitted:
-        fitted = self.forecaster_.series_[None]
-        observed = fitted.observed
-        stop = int(observed.timeline.steps(self.cutoff)[0]) - observed.first + 1
-        return fitted if stop == len(observed.values) else fitted.following(observed.until(stop))
+    def _position(self, times: pd.Index) -> Ints:
+        """Where times lie in the fitted series, whose first value is at 0."""
+        observed = self.forecaster_.series_[None].observed
+        return observed.timeline.steps(time_index(times)) - observed.first
 
-    def _ahead(self, steps: Any, X: Any, levels: Sequence[float] = ()) -> pd.DataFrame:
+    def _horizon(self, fh: Any) -> tuple[Ints, pd.Index]:
+        """The steps from the cutoff that `fh` asks for, and their times.
+
+        sktime's own conversions take an integer index to count in ones, whatever its step.
+        """
+        wanted, now = fh.to_pandas(), int(self._position(self.cutoff)[0])
+        if not fh.is_relative or wanted.dtype.kind == "m":
+            times = fh.to_absolute_index(self.cutoff)
+            return self._position(times) - now, times
+        steps = wanted.to_numpy(np.int64)
+        checks.whole("the furthest step of fh", np.abs(steps).max(), 0, MAX_STEPS)
+        observed = self.forecaster_.series_[None].observed
+        times = observed.times(now + int(steps[0]), now + int(steps[-1]) + 1)
+        return steps, times[steps - steps[0]].rename(self.cutoff.name)
+
+    def _ahead(self, steps: Ints, X: Any, levels: Sequence[float] = ()) -> pd.DataFrame:
         """`Forecaster.predict`'s columns at some positive steps from the cutoff."""
+        fitted, stop = self.forecaster_.series_[None], int(self._position(self.cutoff)[0]) + 1
+        if stop < len(fitted.observed.values):
+            fitted = fitted.following(fitted.observed.until(stop))
         wanted = X is not None and self.forecaster_.settings.known_ahead
         exog = X.rename(columns=str) if wanted else None
-        return pd.DataFrame(self._at_cutoff().forecast(int(steps.max()), levels, exog)).iloc[
-            steps - 1
-        ]
+        return pd.DataFrame(fitted.forecast(int(steps.max()), levels, exog)).iloc[steps - 1]
 
     def _predict(self, fh: Any, X: pd.DataFrame | None) -> pd.Series:
-        steps, times = fh.to_relative(self.cutoff).to_numpy(), fh.to_absolute_index(self.cutoff)
+        steps, times = self._horizon(fh)
         values, future = np.empty(len(steps)), steps > 0
         if future.any():
             values[future] = self._ahead(steps[future], X)["forecast"]
         if not future.all():
-            one_step = self.forecaster_.one_step(self._seen_y, self._seen_X)
-            values[~future] = one_step.reindex(times[~future])
+            one_step = self.forecaster_.one_step(self.forecaster_.y_, self._seen_X)
+            positions = self._position(self.cutoff) + steps[~future]
+            values[~future] = one_step.reset_index(drop=True).reindex(positions)
         return pd.Series(values, times, name=self._seen_y.name)
+
+    def predict_residuals(self, y: Any = None, X: Any = None) -> Any:
+        """The values less their forecasts, as in sktime's `BaseForecaster`."""
+        # After a relative horizon, sktime would ask for y's times by their distance in ones.
+        stored = self._fh
+        self._fh: Any = stored if isinstance(y, np.ndarray) else None
+        try:
+            return super().predict_residuals(y, X)
+        finally:
+            self._fh = stored
+
+    def _check_fh(self, fh: Any, pred_int: bool = False) -> Any:
+        # sktime's test for in-sample intervals fails on dates with gaps or a custom frequency.
+        return super()._check_fh(fh)
 
     def _predict_quantiles(
         self, fh: Any, X: pd.DataFrame | None, alpha: list[float]
     ) -> pd.DataFrame:
         # A quantile is one end of a central interval. The narrowest of those covers 1%.
         levels = [min(max(abs(200 * own - 100), 1), 99.9999) for own in alpha]
-        table = self._ahead(fh.to_relative(self.cutoff).to_numpy(), X, levels)
+        steps, times = self._horizon(fh)
+        if steps[0] <= 0:
+            raise NotImplementedError(
+                f"{type(self).__name__} can not perform in-sample prediction of intervals"
+            )
+        table = self._ahead(steps, X, levels)
         names = [
             "forecast" if own == 0.5 else f"{'lo' if own < 0.5 else 'hi'}-{level:g}"
             for own, level in zip(alpha, levels, strict=True)
         ]
         columns = self._get_columns(method="predict_quantiles", alpha=alpha)
-        return pd.DataFrame(table[names].to_numpy(), fh.to_absolute_index(self.cutoff), columns)
+        return pd.DataFrame(table[names].to_numpy(), times, columns)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sktime.forecasting.base import ForecastingHorizon
 from sktime.utils.estimator_checks import check_estimator
 
 import deap_tsforecast as tsf
@@ -53,3 +54,54 @@ def test_exogenous_data_is_known_ahead():
     y = 3 * X["price"] + generator.normal(0, 0.05, 103)
     model = EvolvedForecaster(**SMALL).fit(y[:100], X[:100])
     np.testing.assert_allclose(model.predict([1, 2, 3], X[100:]), y[100:], atol=0.3)
+
+
+INDEXES = {
+    "every fifth year": pd.Index(range(1800, 2020, 5)),
+    "listed years": pd.Index(np.arange(1800, 2020, 5)),
+    "pairs of months": pd.period_range("2001-03", periods=44, freq="2M"),
+    "every third day": pd.date_range("2020", periods=44, freq="3D"),
+    "month starts": pd.date_range("2020", periods=44, freq="MS"),
+    "business days": pd.bdate_range("2020", periods=44),
+    "trading days": tsf.datasets.ge().index[:44],
+}
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    ("name", "gaps"),
+    [(name, False) for name in INDEXES] + [(name, True) for name in list(INDEXES)[:-1]],
+)
+def test_horizons_count_in_the_series_own_steps(name, gaps):
+    index = INDEXES[name]
+    y = pd.Series(np.arange(44.0), index)
+    seen = y.iloc[:40].drop(index[[9, 33, 38]]) if gaps else y.iloc[:40]
+    model = EvolvedForecaster(**SMALL, season_length=1).fit(seen)
+
+    def check(forecast, positions):
+        assert forecast.index.tolist() == index[positions].tolist()
+        np.testing.assert_allclose(np.c_[forecast].mean(axis=1), positions, atol=1.5)
+
+    def both_ways(steps, now):
+        return steps, ForecastingHorizon(index[np.add(steps, now)], is_relative=False)
+
+    for fh in both_ways([1, 3], 39):
+        check(model.predict(fh), [40, 42])
+        check(model.predict_interval(fh, coverage=0.5), [40, 42])
+    for fh in both_ways([-12, -1, 0, 2], 39):
+        check(model.predict(fh), [27, 38, 39, 41])
+    model.predict([1])
+    residuals = model.predict_residuals(seen.iloc[20:28])
+    assert residuals.index.equals(seen.index[20:28]) and (residuals.abs() < 1.5).all()
+    for now, refit in ((40, False), (41, True)):
+        model.update(y.iloc[[now]], update_params=refit)
+        for fh in both_ways([1, 2], now):
+            check(model.predict(fh), [now + 1, now + 2])
+
+
+def test_times_between_steps_and_in_sample_intervals_are_refused():
+    model = EvolvedForecaster(**SMALL).fit(pd.Series(np.arange(44.0), INDEXES["listed years"]))
+    with pytest.raises(ValueError, match="do not fall on the series' own"):
+        model.predict(ForecastingHorizon([2021], is_relative=False))
+    with pytest.raises(NotImplementedError, match="in-sample"):
+        model.predict_interval([0, 1])

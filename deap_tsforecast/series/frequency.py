@@ -15,6 +15,7 @@ from .zones import hidden_clock, wall_clock, zone_name
 
 _LEAST_ADJACENT = 0.2  # the share of neighbouring times that must be one step apart
 _MOSTLY = 0.75  # of a grid's steps, or of the times, for the rest to count as exceptions
+_LEAST_FILLED = 0.8  # of a schedule's steps; more than `_MOSTLY`, so that gaps do not make one
 _LEAST_CYCLES = 3  # that show a pattern
 _MOST_MONTHLY, _MOST_WEEKLY = 4, 20_000  # slots
 
@@ -41,7 +42,8 @@ def infer_timeline(index: pd.Index) -> Timeline:
             steps = timeline.steps(index, SPARSEST * len(index))
             # Any times fit a fine enough grid. It is theirs only if they often use its step.
             adjacent = (np.diff(steps) == 1).sum() >= _LEAST_ADJACENT * (len(steps) - 1)
-            filled = not timeline.slots or len(index) >= _least_filled(timeline) * (steps[-1] + 1)
+            # Enough slots describe any times too, so they must be mostly used.
+            filled = len(timeline.slots) < 2 or len(index) >= _LEAST_FILLED * (steps[-1] + 1)
             if adjacent and filled and steps[-1] < SPARSEST * len(index):
                 return timeline
     raise ValueError(
@@ -49,11 +51,6 @@ def infer_timeline(index: pd.Index) -> Timeline:
         "missing ones; resample the series, or take its rows as consecutive steps by calling "
         "reset_index(drop=True) on it and on its drivers"
     )
-
-
-def _least_filled(timeline: Timeline) -> float:
-    """Several slots can describe any times, so they are believed only if they are mostly used."""
-    return 0.8 if len(timeline.slots) > 1 else 0.0
 
 
 def _divisor(counts: Ints) -> int:
@@ -85,6 +82,12 @@ def _rules_of(freq: Any) -> dict[str, Any]:
     return rules
 
 
+def _holds_exactly(timeline: Timeline, index: pd.DatetimeIndex) -> bool:
+    with suppress(ValueError, OverflowError):
+        return not timeline.locate(index)[1].any()
+    return False
+
+
 def _date_grids(index: pd.DatetimeIndex) -> Iterator[Timeline]:
     zone = zone_name(index)
 
@@ -92,7 +95,10 @@ def _date_grids(index: pd.DatetimeIndex) -> Iterator[Timeline]:
         return Timeline(kind, index[0].isoformat(), step, zone, index.unit, **rules)
 
     if index.freq is not None and re.fullmatch(r"\w[\w-]*", index.freqstr):
-        yield grid("date", index.freqstr, **_rules_of(index.freq))
+        # pandas 2 keeps a frequency through a change of zone, after which it may be an hour off.
+        declared = grid("date", index.freqstr, **_rules_of(index.freq))
+        if zone is None or _holds_exactly(declared, index):
+            yield declared
     if len(index) < 2:
         raise ValueError("one date does not show the series' frequency; set the index's freq")
     step = _divisor(index.asi8)
@@ -125,14 +131,13 @@ def _open_weekdays(days: Ints) -> list[int]:
 
 
 def _weekly_slots(local: pd.DatetimeIndex) -> Iterator[tuple[int, ...]]:
-    """Opening hours, as seconds into the week: alike on each open day, or else day by day."""
+    """Opening hours, as seconds into the week: weekday by weekday, or else alike on each day."""
     seconds = (local.as_unit("s") - CALENDAR_START).asi8
-    for cycle in (DAY, WEEK):
+    for cycle in (WEEK, DAY):
         slots, counts = np.unique(seconds % cycle, return_counts=True)
         if cycle == DAY:
             slots = DAY * np.array(_open_weekdays(np.unique(seconds // DAY)))[:, None] + slots
-        # A time that only some days have is a stray, or belongs to one weekday.
-        alike = counts.min() >= (0.9 if cycle == DAY else 0.5) * np.median(counts)
+        alike = 2 * counts.min() >= np.median(counts)  # a time that few cycles have is a stray
         if alike and counts.mean() >= _LEAST_CYCLES and slots.size <= _MOST_WEEKLY:
             yield tuple(slots.ravel().tolist())
 
@@ -168,8 +173,12 @@ def _day_grids(index: pd.DatetimeIndex, clock: str | None) -> Iterator[Timeline]
     if monthly and (share == 1 or (gaps.min() >= 25 and step < 7 and typical % 7)):
         yield monthly
     if step == 1 and typical in (7, 14):
-        usual = np.bincount(days % 7).argmax()
-        yield grid("weeks", int(typical) // 7, dates[0] + (usual - days[0] % 7))
+        usual = int(np.bincount(days % 7).argmax())
+        late, weeks = int(days[0]) % 7 - usual, int(typical) // 7
+        yield grid("weeks", weeks, dates[0] - late)
+        # With a slot, dates may cross into the week before or after.
+        slot = DAY * usual + (local[0] - local[0].normalize()).seconds
+        yield grid("weeks", weeks, dates[0] - ((late + 3) % 7 - 3), slots=(slot,))
     if monthly and (share >= _MOSTLY or (gaps.min() >= 25 and step < 7)):
         yield monthly
     if step == 1 and (seen := _open_weekdays(days)) == [0, 1, 2, 3, 4]:

@@ -143,7 +143,7 @@ class Timeline:
         """The steps in the main cycle, and in a longer one; 1 for a cycle that there is not."""
         if self.kind == "integer":
             return 1, 1
-        if self.kind == "weeks" and self.slots:
+        if self.kind == "weeks" and len(self.slots) > 1:
             each = np.unique(np.array(self.slots) // DAY, return_counts=True)[1]
             alike = each.min() == each.max() > 1
             return (int(each[0]), len(self.slots)) if alike else (len(self.slots), 1)
@@ -316,6 +316,8 @@ class Timeline:
         return step
 
     def _locate_dates(self, index: pd.DatetimeIndex, most: int) -> tuple[Ints, Floats]:
+        if self.kind == "date" and not self._offset.is_on_offset(self._origin):
+            raise self.mismatch(index)
         plain = self._plain(index)
         low, high = self._step_beyond(plain[0], -1, most), self._step_beyond(plain[-1], 1, most)
         if max(-low, high) > 2 * most:
@@ -333,6 +335,6 @@ class Timeline:
     @property
     def _slack(self) -> float:
         """The seconds by which a date may miss its step: a holiday's worth, or a few hours."""
-        if self.kind == "months":
+        if self.kind == "months" or len(self.slots) == 1:
             return 4.25 * DAY
         return DAY / 4 if self.kind == "date" and self._seconds >= DAY else 0
