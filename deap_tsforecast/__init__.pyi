@@ -21,10 +21,10 @@ from .evolution.selection import selProportional as selProportional
 from .evolution.selection import selTournament as selTournament
 from .evolution.selection import selTruncation as selTruncation
 from .experiments.checkpoint import Checkpoint as Checkpoint
-from .experiments.chunked import ChunkedMap as ChunkedMap
+from .experiments.chunked_map import ChunkedMap as ChunkedMap
+from .experiments.grid import run_experiment as run_experiment
 from .experiments.islands import eaIslands as eaIslands
 from .experiments.results import Results as Results
-from .experiments.runner import run_experiment as run_experiment
 from .forecasting.backtest import Backtest as Backtest
 from .forecasting.evolving import forecasting_toolbox as forecasting_toolbox
 from .forecasting.fitted import FallbackWarning as FallbackWarning

@@ -2,24 +2,16 @@
 
 import hashlib
 import json
-import math
 import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from .json_values import TOO_DEEP, from_json, to_json
 from .replacing import replace_file
 
 MAX_BYTES = 512 * 2**20
-MAX_DEPTH = 100
 
 FilePath = str | os.PathLike[str]
-
-# JSON has no non-finite numbers, so they are written as {"$": "inf"}. A key of the content that
-# begins with the mark gets a second one.
-_MARK = "$"
-_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 
 def write_document(path: FilePath, format: str, version: int, content: dict[str, Any]) -> None:
@@ -31,7 +23,7 @@ def write_document(path: FilePath, format: str, version: int, content: dict[str,
     try:
         if not isinstance(content, dict):
             raise ValueError(f"its content must be a dict, not {type(content).__name__}")
-        body = _compact(_to_json(content, 0))
+        body = _compact(to_json(content))
         head = _compact({"format": format, "version": version, "sha256": _checksum(body)})
         data = f'{head[:-1]},"content":{body}}}\n'.encode()
         _check_size(len(data))
@@ -49,7 +41,7 @@ def read_document(path: FilePath, format: str, version: int) -> dict[str, Any]:
             data = file.read(size or MAX_BYTES)  # a pipe has no size
         return _content(data, format, version)
     except (ValueError, RecursionError) as error:
-        cause = _TOO_DEEP if isinstance(error, RecursionError) else error
+        cause = TOO_DEEP if isinstance(error, RecursionError) else error
         raise ValueError(f"cannot read {os.fspath(path)!r}: {cause}") from None
 
 
@@ -75,7 +67,7 @@ def _content(data: bytes, format: str, version: int) -> dict[str, Any]:
         raise ValueError("it is damaged (no version or no content)")
     if _checksum(_compact(content)) != document.get("sha256"):
         raise ValueError("it is damaged or was edited (its checksum does not match)")
-    return _from_json(content, 0)
+    return from_json(content)
 
 
 def _check_size(size: int) -> None:
@@ -89,42 +81,3 @@ def _compact(value: Any) -> str:
 
 def _checksum(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()
-
-
-def _to_json(value: Any, depth: int) -> Any:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else {_MARK: repr(float(value))}
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, np.generic | np.ndarray):
-        kind = value.dtype.kind
-        if kind not in "biufUO" or (kind == "f" and value.dtype.itemsize > 8):
-            raise ValueError(f"JSON cannot hold {value.dtype} values")
-        return _to_json(value.tolist(), depth)
-    if depth >= MAX_DEPTH:
-        raise ValueError(_TOO_DEEP)
-    if isinstance(value, list | tuple):
-        return [_to_json(item, depth + 1) for item in value]
-    if isinstance(value, dict):
-        return {_escaped(key): _to_json(item, depth + 1) for key, item in value.items()}
-    raise ValueError(f"JSON cannot hold a value of type {type(value).__name__}")
-
-
-def _escaped(key: Any) -> str:
-    if not isinstance(key, str):
-        raise ValueError(f"a key must be text, not {key!r}")
-    return _MARK + key if key.startswith(_MARK) else key
-
-
-def _from_json(value: Any, depth: int) -> Any:
-    if not isinstance(value, list | dict):
-        return value
-    if isinstance(value, dict) and _MARK in value:
-        if not depth or value[_MARK] not in ("nan", "inf", "-inf"):
-            raise ValueError("it is damaged (a malformed number)")
-        return float(value[_MARK])
-    if depth >= MAX_DEPTH:
-        raise ValueError(_TOO_DEEP)
-    if isinstance(value, list):
-        return [own if type(own) is float else _from_json(own, depth + 1) for own in value]
-    return {key.removeprefix(_MARK): _from_json(item, depth + 1) for key, item in value.items()}

@@ -25,8 +25,6 @@ from .._core.bytecode import code_parts, globals_read, names_used
 from .._core.pickling import Shipped
 
 _PACKAGE = __name__.partition(".")[0]
-# What a run's results can depend on.
-_LAYERS = ("data", "formula", "network", "evolution", "experiments")
 _GLOBAL_GENERATORS = (random.random.__self__, np.random.rand.__self__)  # type: ignore[attr-defined]
 _CLASS_BOOKKEEPING = {
     "__dict__", "__weakref__", "__module__", "__slotnames__", "__firstlineno__", "__annotations__",
@@ -62,8 +60,7 @@ def _version(package: str) -> str:
     ]
     # A checkout, or a package that is reinstalled, changes while its version number does not.
     if package == _PACKAGE:
-        root = Path(__file__).parents[1]
-        files = sorted(file for layer in _LAYERS for file in (root / layer).glob("*.py"))
+        files = sorted(Path(__file__).parents[1].rglob("*.py"))
         source = b"".join(map(Path.read_bytes, files))
     elif installed:
         lines = [line for own in installed for line in (own.read_text("RECORD") or "").split()]

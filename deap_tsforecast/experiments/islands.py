@@ -14,8 +14,8 @@ from ..evolution.halloffame import LagHallOfFame
 from ..evolution.inheritance import DataInheritance
 from ..evolution.stopping import Stopping
 from ..parallel import Pool
-from .codec import emptied, extend_logbook
-from .island import Archipelago, Epoch
+from .island_epochs import Archipelago, Epoch
+from .search_data import emptied, extend_logbook
 
 
 def eaIslands(
@@ -41,8 +41,34 @@ def eaIslands(
     """`eaElitist` on each population, with migration around a ring.
 
     Every `interval` generations, copies of each island's best `migrants` replace the next one's
-    worst, and the stopping rules are checked. `halloffame` gets the best of all islands. Returns
-    the populations and a logbook for each. The result does not depend on `workers`.
+    worst, and the stopping rules are checked. This is the island model (Whitley, Rana &
+    Heckendorn 1999).
+
+    :param populations: A list of individuals for each island. They are replaced in place.
+    :param toolbox: A toolbox for `eaElitist` that also has `encode` and `decode`.
+    :param cxpb: The chance that two individuals mate.
+    :param mutpb: The chance that an individual mutates.
+    :param ngen: The most generations to run.
+    :param stats: DEAP statistics to record on each island.
+    :param halloffame: A hall of fame, which gets the best of all islands at the end.
+    :param interval: The generations between migrations.
+    :param migrants: How many individuals each island sends.
+    :param workers: The number of processes. The result does not depend on it.
+    :param elite: How many of an island's best are copied into its next generation.
+    :param improvepb: The chance that an offspring goes through `toolbox.improve`, if there is one.
+    :param target: Stop when any island's best fitness reaches this.
+    :param max_time: Stop after this many seconds.
+    :param stagnation: Stop after this many generations in which the best of all has not improved.
+    :param progress: Whether to show a progress bar.
+    :param inheritance: A `DataInheritance`, to score each individual on a share of the rows.
+    :returns: The populations, and a logbook for each.
+
+    >>> import deap_tsforecast as tsf
+    >>> toolbox = tsf.formula_toolbox(tsf.LagTable(tsf.datasets.laser()[:200], 3))
+    >>> islands = [toolbox.population(n=20) for _ in range(2)]
+    >>> islands, logbooks = tsf.eaIslands(islands, toolbox, 0.9, 0.1, ngen=4, interval=2)
+    >>> [logbook[-1]["gen"] for logbook in logbooks]
+    [4, 4]
     """
     if not populations or not all(
         isinstance(own, list) and own and hasattr(own[0], "fitness") for own in populations

@@ -3,25 +3,29 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from .._core import checks
 from .._core.arrays import Floats
+from .._core.documents import FilePath
+from .._core.json_values import from_json
 from ..parallel import Failure
-from .run import KEYS, Key
+from .single_run import KEYS, Key, Record
 from .statistics import describe_sample, holm, rank_test
-from .values import from_plain
+from .store import load_all
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """Tidy frames, each with the columns `variant`, `series` and `seed`.
+    """The tables of an experiment, each with the columns `variant`, `series` and `seed`.
 
-    `runs` has a row for each finished run, `logs` for each of their generations, and `failures`
-    for each run that raised. `reused` counts the runs that came from the store.
+    :param runs: A row for each finished run, with its errors and measurements.
+    :param logs: A row for each generation of each finished run.
+    :param failures: A row for each run that raised, with its `error` and `traceback`.
+    :param reused: How many runs came from a store.
     """
 
     runs: pd.DataFrame
@@ -30,10 +34,24 @@ class Results:
     reused: int = 0
 
     @classmethod
-    def collect(
+    def load(cls, folder: FilePath) -> Self:
+        """Open the store of `run_experiment` and run nothing, whatever has changed since.
+
+        Where a variant was run on a series again with other settings, code or software, the runs
+        written last keep its name, and earlier ones are named "name (older 1)" and so on. A
+        damaged file is left out with a warning.
+
+        :param folder: The folder that was given as `store`.
+        :returns: Every stored run, sorted by variant, series and seed.
+        """
+        records = load_all(folder)
+        return cls._collect(sorted(records), records, {}, len(records))
+
+    @classmethod
+    def _collect(
         cls,
         keys: Sequence[Key],
-        records: Mapping[Key, dict[str, Any]],
+        records: Mapping[Key, Record],
         failures: Mapping[Key, Failure],
         reused: int,
     ) -> Self:
@@ -42,8 +60,8 @@ class Results:
         for key in keys:
             labels = dict(zip(KEYS, key, strict=True))
             if key in records:
-                runs.append(labels | from_plain(records[key]["measured"]))
-                log = from_plain(records[key]["log"])
+                runs.append(labels | from_json(records[key]["measured"], typed=True))
+                log = from_json(records[key]["log"], typed=True)
                 own = {f"stats_{name}" if name in KEYS else name: log[name] for name in log}
                 logs.append(pd.DataFrame(labels | own))
             else:
@@ -67,7 +85,11 @@ class Results:
     def summary(self, column: str | None = None, confidence: float = 0.95) -> pd.DataFrame:
         """The mean and median of a column of `runs`, with intervals, by series and variant.
 
-        The column is by default the test error or, without test tables, the training error.
+        The mean has Student's interval, and the median one from order statistics.
+
+        :param column: By default the test error or, without test tables, the training error.
+        :param confidence: The chance that an interval holds the true value.
+        :returns: A row for each series and variant.
         """
         checks.number("confidence", confidence, 0.5, 0.999999)
         failed = self.failures.groupby(["series", "variant"]).size()
@@ -79,10 +101,12 @@ class Results:
         return pd.DataFrame(rows).set_index(["series", "variant"])
 
     def compare(self, column: str | None = None, against: str | None = None) -> pd.DataFrame:
-        """Mann-Whitney tests on each series: of every pair of variants, or of each `against` one.
+        """Two-sided Mann-Whitney tests between the variants, on each series.
 
-        `lower` is the chance that a run of `variant` has a lower value than a run of `other`.
-        `p_holm` is corrected for all the tests in the table.
+        :param column: The column of `runs` to compare, with the same default as in `summary`.
+        :param against: The variant to compare each other one with. By default every pair is tested.
+        :returns: A row for each test. `lower` is the chance that a run of `variant` has a lower
+            value than a run of `other`. `p_holm` is `p` corrected for all the tests (Holm 1979).
         """
         samples = self._samples(column)
         names, variants = (list(dict.fromkeys(part)) for part in zip(*samples, strict=True))

@@ -11,10 +11,10 @@ from .._core.draws import seeded
 @contextmanager
 def seeded_task(seed: int) -> Iterator[None]:
     """Seed `random`, and NumPy's global generator for users' operators; restore both after."""
-    state = np.random.get_state()
-    np.random.seed(seed % 2**32)
-    try:
-        with seeded(seed):
+    with seeded(seed):
+        state = np.random.get_state()
+        np.random.seed(seed % 2**32)
+        try:
             yield
-    finally:
-        np.random.set_state(state)
+        finally:
+            np.random.set_state(state)

@@ -9,6 +9,7 @@ import pytest
 
 from deap_tsforecast._core import documents
 from deap_tsforecast._core.documents import read_document, write_document
+from deap_tsforecast._core.json_values import MAX_DEPTH, from_json, to_json
 
 
 @pytest.fixture
@@ -37,6 +38,18 @@ def test_values_come_back_exactly_from_strict_json(path):
     assert repr(read_document(path, "test", 2)) == repr(expected)
 
 
+def test_typed_values_keep_their_types_through_a_document(path):
+    numpy = [
+        np.float64(math.nan),
+        np.str_("a"),
+        np.float32([[1, math.inf]]),
+        np.zeros((0, 2), bool),
+    ]
+    value = {(1, "$"): numpy, "$": ({-math.inf}, frozenset([()]), {"tuple": [None]})}
+    write_document(path, "test", 1, {"value": to_json(value, typed=True)})
+    assert repr(from_json(read_document(path, "test", 1)["value"], typed=True)) == repr(value)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -44,15 +57,15 @@ def test_values_come_back_exactly_from_strict_json(path):
         ({"a": {1}}, "type set"),
         ({"a": np.datetime64("2020-01-01", "ns")}, "datetime64"),
         ({"a": 10**5000}, "digits"),
-        (nested(documents.MAX_DEPTH + 1), "nested"),
+        (nested(MAX_DEPTH + 1), "nested"),
         ([], "must be a dict"),
     ],
 )
 def test_what_could_not_be_read_back_is_not_written(path, content, cause):
-    write_document(path, "test", 1, nested(documents.MAX_DEPTH))
+    write_document(path, "test", 1, nested(MAX_DEPTH))
     with pytest.raises(ValueError, match=cause):
         write_document(path, "test", 1, content)
-    assert repr(read_document(path, "test", 1)) == repr(nested(documents.MAX_DEPTH))
+    assert repr(read_document(path, "test", 1)) == repr(nested(MAX_DEPTH))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ import pytest
 from deap import base, creator, gp, tools
 
 import deap_tsforecast as tsf
+from deap_tsforecast.experiments import fingerprint
+from deap_tsforecast.experiments.seed_recovery import seed_behind
 
 SERIES = tsf.datasets.kim_zhang_laser()[:300]
 TABLE = tsf.LagTable(SERIES, 3)
@@ -88,7 +90,7 @@ def test_a_resumed_run_is_the_uninterrupted_one(tmp_path, options):
     with pytest.raises(Crash):
         search(checkpoint, crash_at=8, **options)
     expected = search(**options)
-    assert search(checkpoint, seed=99, **options) == expected
+    assert search(checkpoint, **options) == expected
     assert checkpoint.resumed == 6
 
 
@@ -136,6 +138,56 @@ def test_a_used_toolbox_with_another_map_is_the_same_problem(tmp_path, make):
     search(checkpoint, make=lambda table: toolbox, ngen=2)
     toolbox.register("map", tsf.ChunkedMap())
     assert search(checkpoint, make=lambda table: toolbox) == search(make=make)
+
+
+@pytest.mark.parametrize("problem", [None, "named"])
+@pytest.mark.parametrize(("first", "cause"), [(1, "seed 1"), (None, "no seed")])
+def test_another_seed_is_refused(tmp_path, problem, first, cause):
+    path = tmp_path / "run.json"
+    search(tsf.Checkpoint(path, problem=problem), seed=first, ngen=1)
+    saved = path.read_bytes()
+    with pytest.raises(ValueError, match=f"{cause}, and this run has seed 2; give each seed its"):
+        search(tsf.Checkpoint(path, problem=problem), seed=2)
+    assert path.read_bytes() == saved
+
+
+def test_an_unseeded_script_resumes(tmp_path):
+    checkpoint = tsf.Checkpoint(tmp_path / "run.json")
+    assert search(checkpoint, seed=None, ngen=2) == search(checkpoint, seed=None, ngen=2)
+    assert checkpoint.resumed == 2
+
+
+def test_a_notebook_that_was_seeded_once_resumes(tmp_path):
+    toolbox, checkpoint = tsf.formula_toolbox(TABLE), tsf.Checkpoint(tmp_path / "run.json")
+    random.seed(5)
+    for ngen in (2, 4, 6):
+        random.randbytes(10_000)
+        tsf.eaElitist(toolbox.population(n=10), toolbox, 0.9, 0.1, ngen, callbacks=[checkpoint])
+    assert checkpoint.resumed == 4
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2**32 - 1, 2**32, 2**64 + 5, 3**500, "text", 0.5])
+def test_a_seed_is_found_from_any_later_state(seed):
+    for words in (0, 1, 624, 625, 20_000):
+        generator = random.Random(seed)
+        generator.randbytes(4 * words)
+        found = seed_behind(generator.getstate()[1])
+        assert random.Random(found).getstate() == random.Random(seed).getstate()
+        assert found == seed or not isinstance(seed, int)
+
+
+def test_a_named_problem_outlives_an_upgrade_but_not_a_change_of_settings(tmp_path, monkeypatch):
+    again = partial(
+        search, tsf.Checkpoint(tmp_path / "run.json", problem="named"), ngen=2,
+        inheritance=tsf.DataInheritance(0.3, 0.6),
+    )  # fmt: skip
+    expected = again()
+    monkeypatch.setattr(fingerprint, "_version", lambda package: "another release")
+    assert again(crash_at=0) == expected
+    with pytest.raises(ValueError, match="differs in halloffame"):
+        again(hall=lambda toolbox: tsf.LagHallOfFame(4))
+    with pytest.raises(ValueError, match="differs in inheritance"):
+        again(inheritance=tsf.DataInheritance(0.3, 0.7))
 
 
 def test_a_truncated_checkpoint_is_refused(tmp_path):

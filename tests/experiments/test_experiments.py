@@ -104,6 +104,41 @@ def test_a_changed_configuration_is_not_served_old_runs(tmp_path, monkeypatch):
     assert reused() == 0
 
 
+def test_a_store_opens_after_an_upgrade(tmp_path, monkeypatch):
+    made = experiment(series={"a": TRAIN, "b": (TRAIN, TEST)}, store=tmp_path)
+    (tmp_path / "notes.json").write_text("Not a run.")
+    monkeypatch.setattr(store, "software", lambda: ("another release",))
+    loaded = tsf.Results.load(tmp_path)
+    for name in ("runs", "logs", "failures"):
+        pd.testing.assert_frame_equal(getattr(loaded, name), getattr(made, name), check_exact=True)
+    pd.testing.assert_frame_equal(loaded.summary(), made.summary())
+
+
+def test_the_setups_in_a_store_are_kept_apart(tmp_path):
+    for ngen, seeds in [(1, 3), (2, 1), (3, 2), (2, 2)]:
+        experiment(ngen=ngen, seeds=seeds, store=tmp_path)
+    for path in tmp_path.iterdir():
+        path.touch()  # as a copy would
+    runs = tsf.Results.load(tmp_path).runs
+    assert runs.groupby("variant").generations.agg(list).to_dict() == {
+        "formula": [2, 2],
+        "formula (older 1)": [3, 3],
+        "formula (older 2)": [1, 1, 1],
+    }
+
+
+def test_a_damaged_run_is_named_and_the_rest_open(tmp_path):
+    with pytest.raises(FileNotFoundError, match="not a folder"):
+        tsf.Results.load(tmp_path / "missing")
+    with pytest.raises(ValueError, match="no stored runs"):
+        tsf.Results.load(tmp_path)
+    experiment(seeds=3, store=tmp_path)
+    damaged = next(tmp_path.iterdir())
+    damaged.write_bytes(damaged.read_bytes()[:100])
+    with pytest.warns(UserWarning, match=f"{damaged.name}.*truncated"):
+        assert len(tsf.Results.load(tmp_path).runs) == 2
+
+
 SCRIPT = """
 import functools, random, dataclasses, enum
 import numba, numpy as np, pandas as pd

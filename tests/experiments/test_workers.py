@@ -18,7 +18,7 @@ from scoop_helpers import SCRIPTS, STOCK, needs_namespaces
 
 import deap_tsforecast as tsf
 from deap_tsforecast.evolution.population import gather
-from deap_tsforecast.experiments import islands, runner
+from deap_tsforecast.experiments import grid, islands
 
 TRAIN, TEST = tsf.LagTable(tsf.datasets.kim_zhang_laser()[:300], 3).split(200)
 FAMILIES = {
@@ -41,7 +41,7 @@ class KeptPool(tsf.Pool):
 def pools():
     kept = {workers: KeptPool(workers) for workers in (1, 2, 4)}
     with pytest.MonkeyPatch.context() as patch:
-        for module in (islands, runner):
+        for module in (grid, islands):
             patch.setattr(module, "Pool", kept.__getitem__)
         yield kept
     for pool in kept.values():

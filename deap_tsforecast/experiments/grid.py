@@ -17,7 +17,7 @@ from ..parallel import Failure, Pool
 from ..series.table import LagTable
 from .checkpoint import Checkpoint
 from .results import Results
-from .run import Key, Run, Tables, perform
+from .single_run import Key, Run, Tables, perform
 from .store import Store
 
 MAX_RUNS = 1_000_000
@@ -45,11 +45,30 @@ def run_experiment(
 ) -> Results:
     """Run each variant on each series with each seed.
 
-    A variant is a function from the training table to a toolbox, or a dict with that function
-    under "toolbox" and any settings of its own. A series is a table or a `(train, test)` pair.
-    `seeds` is a count or a list. Each run gets its own copy of `halloffame` and of `options`,
-    which go to `algorithm`. `measure(run)` returns more columns for `Results.runs`. Finished runs
-    are kept in the folder `store`, and are used again while nothing they depend on has changed.
+    :param variants: By name, a function from the training table to a toolbox. In its place, a dict
+        with that function under "toolbox" also overrides options, and any argument from
+        `population` to `algorithm`.
+    :param series: A `LagTable` or a `(train, test)` pair of them, or a dict of these by name.
+    :param seeds: A list of seeds, or a count of them from 0.
+    :param population: The number of individuals.
+    :param cxpb: The chance that two individuals mate.
+    :param mutpb: The chance that an individual mutates.
+    :param ngen: The number of generations.
+    :param halloffame: A hall of fame to copy for each run, or a function that makes one. A
+        function with a `toolbox` parameter gets the run's.
+    :param measure: A function from a finished `Run` to a dict of more columns for `Results.runs`.
+    :param algorithm: `eaElitist`, or another function with the signature of `eaSimple`.
+    :param workers: The number of processes. The results do not depend on it.
+    :param store: A folder that keeps each finished run, to be used again while nothing that it
+        depends on has changed. `Results.load` opens it later.
+    :param progress: Whether to show a progress bar.
+    :param options: Copied for each run and passed to `algorithm`: `stats`, `stagnation`, ...
+    :returns: The `Results`. A run that raises gives a warning, unless all do.
+
+    >>> import deap_tsforecast as tsf
+    >>> tables = tsf.LagTable(tsf.datasets.laser()[:200], 3).split(150)
+    >>> tsf.run_experiment({"plain": tsf.formula_toolbox}, tables, seeds=3, population=20, ngen=2)
+    Results(3 runs, 0 failed, 0 reused)
     """
     shared = {
         "population": population, "cxpb": cxpb, "mutpb": mutpb, "ngen": ngen, "verbose": False,
@@ -90,7 +109,7 @@ def run_experiment(
             f"The first was {first}: {failures[first].error!r}",
             stacklevel=2,
         )
-    return Results.collect(keys, records, failures, reused=len(keys) - len(missing))
+    return Results._collect(keys, records, failures, reused=len(keys) - len(missing))
 
 
 def _named(what: str, given: Any) -> Iterable[tuple[str, Any]]:

@@ -11,23 +11,35 @@ from typing import Any
 
 from deap import base, tools
 
+from .._core.json_values import to_json
 from ..evolution.dynamics import dynamics
 from ..evolution.selection import best_first, wvalues_of
 from ..models.model import Model
 from ..series.metrics import error_function
 from ..series.table import LagTable
 from .seeding import seeded_task
-from .values import to_plain
 
 KEYS = ["variant", "series", "seed"]
 
 Key = tuple[str, str, int]
+Record = dict[str, Any]
 Tables = tuple[LagTable, LagTable | None]
 
 
 @dataclass(eq=False)
 class Run:
-    """A finished run, as `measure` sees it."""
+    """A finished run, as the `measure` function of `run_experiment` sees it.
+
+    :param variant: The variant's name.
+    :param series: The series' name.
+    :param seed: The seed of `random` and of NumPy's global generator.
+    :param train: The table that the search saw.
+    :param test: The held-out table, or None.
+    :param toolbox: The toolbox that the variant made.
+    :param population: The last population.
+    :param logbook: A record for each generation.
+    :param halloffame: The run's own hall of fame, or None.
+    """
 
     variant: str
     series: str
@@ -71,7 +83,7 @@ def _standard_measurements(run: Run) -> dict[str, Any]:
 
 def perform(
     variants: Mapping[str, Mapping[str, Any]], series: Mapping[str, Tables], key: Key
-) -> dict[str, Any]:
+) -> Record:
     """Make one run, and return its measurements and its log as plain data."""
     began = time.perf_counter()
     variant, name, seed = key
@@ -93,8 +105,8 @@ def perform(
         measured = _standard_measurements(run) | _own_measurements(measure, run)
     log = dynamics(logbook).reset_index()
     return {
-        "measured": to_plain(measured | {"seconds": time.perf_counter() - began}),
-        "log": to_plain({column: log[column].tolist() for column in log}),
+        "measured": to_json(measured | {"seconds": time.perf_counter() - began}, typed=True),
+        "log": to_json({column: log[column].tolist() for column in log}, typed=True),
     }
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from deap import base, tools
 
+from .._core.json_values import from_json, to_json
 from .fingerprint import own_state
-from .values import from_plain, to_plain
 
 
 class Codec:
@@ -29,7 +29,7 @@ class Codec:
                 [float(value) for value in individual.fitness.wvalues],
                 getattr(individual.fitness, "error", None),
                 {
-                    name: to_plain(value)
+                    name: to_json(value, typed=True)
                     for name, value in own_state(individual, vars(individual)).items()
                     if name not in self._encoded
                 },
@@ -47,7 +47,8 @@ class Codec:
             individual.fitness.wvalues = tuple(wvalues)
             if error is not None:
                 individual.fitness.error = error
-            vars(individual).update({name: from_plain(item) for name, item in attributes.items()})
+            for name, item in attributes.items():
+                vars(individual)[name] = from_json(item, typed=True)
             individuals.append(individual)
         return individuals
 
@@ -55,7 +56,7 @@ class Codec:
         """A hall's members, and the keys that it has discovered."""
         return {
             "members": self.dump(hall),
-            "discovered": to_plain(getattr(hall, "discovered", None)),
+            "discovered": to_json(getattr(hall, "discovered", None), typed=True),
         }
 
     def load_hall(self, data: Mapping[str, Any], hall: Any) -> None:
@@ -64,7 +65,7 @@ class Codec:
         hall.items.extend(self.load(data["members"]))
         hall.keys.extend(member.fitness for member in reversed(hall.items))
         if data["discovered"] is not None:
-            hall.discovered.update(from_plain(data["discovered"]))
+            hall.discovered.update(from_json(data["discovered"], typed=True))
 
 
 def emptied(hall: Any, toolbox: base.Toolbox, stand_in: Any) -> Any:
@@ -76,14 +77,14 @@ def emptied(hall: Any, toolbox: base.Toolbox, stand_in: Any) -> Any:
     return twin
 
 
-def dump_logbook(logbook: tools.Logbook, start: int = 0) -> dict[str, Any]:
-    """The records from `start` on, with the chapters'."""
-    chapters = [[name, dump_logbook(own, start)] for name, own in logbook.chapters.items()]
-    return {"records": to_plain(logbook[start:]), "chapters": chapters}
+def dump_logbook(logbook: tools.Logbook) -> dict[str, Any]:
+    """A logbook's records, with its chapters'."""
+    chapters = [[name, dump_logbook(own)] for name, own in logbook.chapters.items()]
+    return {"records": to_json(logbook, typed=True), "chapters": chapters}
 
 
 def extend_logbook(logbook: tools.Logbook, data: Mapping[str, Any]) -> None:
     """Append what `dump_logbook` gave."""
-    logbook.extend(from_plain(data["records"]))
+    logbook.extend(from_json(data["records"], typed=True))
     for name, chapter in data["chapters"]:
         extend_logbook(logbook.chapters[name], chapter)

@@ -15,10 +15,17 @@ def _map_chunk(function: Callable[..., Any], chunk: Sequence[tuple[Any, ...]]) -
 
 
 class ChunkedMap:
-    """`map`, with the items cut into `chunks` batches for each worker.
+    """A toolbox's `map` that cuts the items into batches, and sends the batches to workers.
 
-    `workers` is a number or a `Pool`. Each worker gets the function, and so the data, once.
-    More chunks even out items whose costs differ.
+    Each worker gets the function, and so the data, once.
+
+    :param workers: The number of processes, or a `Pool`.
+    :param chunks: The number of batches for each worker. More even out items of unequal cost.
+
+    >>> import deap_tsforecast as tsf
+    >>> with tsf.ChunkedMap(workers=1) as chunked:
+    ...     chunked(pow, [2, 3], [3, 2])
+    [8, 9]
     """
 
     def __init__(self, workers: int | Pool = 1, chunks: int = 1) -> None:
@@ -38,6 +45,12 @@ class ChunkedMap:
             self.pool.close()
 
     def __call__(self, function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
+        """Map a function over the items.
+
+        :param function: A function with one parameter for each iterable.
+        :param iterables: The arguments, as for `map`.
+        :returns: The results, in order.
+        """
         rows = list(zip(*iterables, strict=False))
         count = min(len(rows), self.pool.size * self.chunks)
         if not count:

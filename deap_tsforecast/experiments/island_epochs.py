@@ -14,7 +14,7 @@ from ..evolution.dynamics import breeding_mean
 from ..evolution.population import Packed, Population, gather
 from ..evolution.search import Search
 from ..evolution.selection import best_first
-from .codec import Codec, dump_logbook, emptied
+from .search_data import Codec, dump_logbook, emptied
 from .seeding import seeded_task
 
 _PACKED_ARRAYS = ("forest", "wvalues", "errors", "stale")
