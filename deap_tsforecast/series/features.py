@@ -17,7 +17,11 @@ MAX_LAG = 100_000
 
 
 class Feature(ABC):
-    """A quantity known when the forecast is made. Subclasses are frozen dataclasses."""
+    """An input of a model: a quantity that is known when the forecast is made.
+
+    To add your own, write a frozen dataclass that derives from this one, with `name`, `compute`
+    and, if it reads more than the latest value, `reach`.
+    """
 
     kinds: ClassVar[dict[str, type["Feature"]]] = {}
 
@@ -41,7 +45,11 @@ class Feature(ABC):
 
     @abstractmethod
     def compute(self, rows: Rows) -> Floats:
-        """The value in each row: NaN if it needs a value that is missing."""
+        """Work out the feature for some cases.
+
+        :param rows: The cases, with the series that they stand in.
+        :returns: The value in each row: NaN if it needs a value that is missing.
+        """
 
     def __str__(self) -> str:
         return self.label
@@ -52,7 +60,11 @@ class Feature(ABC):
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "Feature":
-        """Rebuild a feature from `to_dict`."""
+        """Rebuild a feature from `to_dict`.
+
+        :param data: The feature's kind and fields.
+        :returns: The feature.
+        """
         fields = dict(data)
         kind = fields.pop("kind")
         checks.one_of("a feature's kind", kind, Feature.kinds)
@@ -76,7 +88,14 @@ def _identifier(text: object) -> str:
 
 @dataclass(frozen=True)
 class Lag(Feature):
-    """`y[t-lag]`."""
+    """A past value, `y[t-lag]`.
+
+    :param lag: How many steps back; 1 is the latest value.
+
+    >>> import deap_tsforecast as tsf
+    >>> tsf.LagTable([1, 2, 4, 8, 16], 1, features=[tsf.Lag(2)]).X[:, 1]
+    array([1., 2., 4.])
+    """
 
     lag: int
 
@@ -101,7 +120,15 @@ class Lag(Feature):
 
 @dataclass(frozen=True)
 class Difference(Feature):
-    """`y[t-lag] - y[t-lag-span]`."""
+    """A past change, `y[t-lag] - y[t-lag-span]`.
+
+    :param lag: How many steps back the change ends; 1 is the latest value.
+    :param span: How many steps it covers.
+
+    >>> import deap_tsforecast as tsf
+    >>> tsf.LagTable([1, 2, 4, 8, 16], 1, features=[tsf.Difference()]).X[:, 1]
+    array([1., 2., 4.])
+    """
 
     lag: int = 1
     span: int = 1
@@ -150,7 +177,15 @@ def _roll(values: Floats, origins: Ints, firsts: Ints, window: int, statistic: i
 
 @dataclass(frozen=True)
 class Rolling(Feature):
-    """The "mean", "min", "max" or "std" (population deviation) of the latest `window` values."""
+    """A statistic of the latest values.
+
+    :param window: How many values.
+    :param statistic: "mean", "min", "max" or "std" (the population deviation).
+
+    >>> import deap_tsforecast as tsf
+    >>> tsf.LagTable([1, 2, 4, 8, 16], 1, features=[tsf.Rolling(2)]).X[:, 1]
+    array([1.5, 3. , 6. ])
+    """
 
     window: int
     statistic: str = "mean"
@@ -185,7 +220,14 @@ def _smooth(values: Floats, starts: Ints, stops: Ints, alpha: float) -> Floats:
 
 @dataclass(frozen=True)
 class Smoothed(Feature):
-    """Simple exponential smoothing, started afresh after a missing value."""
+    """Simple exponential smoothing, started afresh after a missing value.
+
+    :param alpha: The weight of the latest value, from 0.001 to 1.
+
+    >>> import deap_tsforecast as tsf
+    >>> tsf.LagTable([1, 2, 4, 8, 16], 1, features=[tsf.Smoothed(0.5)]).X[:, 1]
+    array([1.   , 1.5  , 2.75 , 5.375])
+    """
 
     alpha: float
 
@@ -208,7 +250,15 @@ class Smoothed(Feature):
 
 @dataclass(frozen=True)
 class SeasonalLag(Feature):
-    """The latest known value in the target's season, or the one `cycles - 1` cycles before it."""
+    """A known value in the target's season, such as the same month of last year.
+
+    :param period: The number of steps in a cycle.
+    :param cycles: Which such value: 1 is the latest, 2 the one a cycle before it.
+
+    >>> import deap_tsforecast as tsf
+    >>> tsf.LagTable([1, 2, 4, 8, 16], 1, features=[tsf.SeasonalLag(3)]).X[:, 1]
+    array([1., 2.])
+    """
 
     period: int
     cycles: int = 1
@@ -231,7 +281,21 @@ class SeasonalLag(Feature):
 
 @dataclass(frozen=True)
 class Fourier(Feature):
-    """The "sin" or "cos" of `2 pi harmonic time / period`, at the target's time step."""
+    """A wave in time: the sine or cosine of `2 pi harmonic time / period`.
+
+    `time` is the target's calendar step, so a date has the same value in any table. Dates count
+    from Monday 1 January 2001, an integer index from 0, and an array from its first element.
+
+    :param period: The number of steps in a cycle, at least 2. It need not be whole.
+    :param harmonic: The number of waves in a cycle.
+    :param wave: "sin" or "cos".
+    :param origin: The calendar step at which `time` is 0, or None for the series' first time.
+
+    >>> import deap_tsforecast as tsf
+    >>> table = tsf.LagTable(tsf.datasets.airline(), 1, features=[tsf.Fourier(12)])
+    >>> float(table.to_frame().loc["1955-04-01", "sin12_1"])
+    1.0
+    """
 
     period: float
     harmonic: int = 1
@@ -256,7 +320,11 @@ class Fourier(Feature):
 
 @dataclass(frozen=True)
 class DriverLag(Feature):
-    """An exogenous column at `t-lag`. Lag 0 is its value at the target's time, known ahead."""
+    """A driver (an exogenous column) at `t-lag`.
+
+    :param driver: The column's name.
+    :param lag: How many steps back. 0 is its value at the target's time, which must be known ahead.
+    """
 
     driver: str
     lag: int = 1

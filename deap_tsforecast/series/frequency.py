@@ -145,7 +145,8 @@ def _weekly_slots(local: pd.DatetimeIndex) -> Iterator[tuple[int, ...]]:
 def _at_usual_time(local: pd.DatetimeIndex) -> pd.DatetimeIndex:
     """Each date moved, by up to half a day, to the time of day in the middle of them all."""
     half = np.timedelta64(12, "h")
-    late = ((local - local[0]).to_numpy() + half) % (2 * half) - half
+    times = (local - local.normalize()).to_numpy()
+    late = (times - times[0] + half) % (2 * half) - half
     return local - late + np.sort(late)[len(late) // 2]
 
 

@@ -34,23 +34,51 @@ def _percent_misses(actual: ArrayLike, predicted: ArrayLike) -> Floats:
 
 
 def mae(actual: ArrayLike, predicted: ArrayLike) -> float:
-    """Mean absolute error."""
+    """Mean absolute error.
+
+    :param actual: The observed values.
+    :param predicted: Their forecasts, in the same shape.
+    :returns: The error, in the series' units.
+
+    >>> import deap_tsforecast as tsf
+    >>> tsf.metrics.mae([1, 2], [2, 5])
+    2.0
+    """
     return float(_misses(actual, predicted).mean())
 
 
 def mse(actual: ArrayLike, predicted: ArrayLike) -> float:
-    """Mean squared error."""
+    """Mean squared error.
+
+    :param actual: The observed values.
+    :param predicted: Their forecasts, in the same shape.
+    :returns: The error, in the square of the series' units.
+    """
     with np.errstate(over="ignore"):
         return float(np.square(_misses(actual, predicted)).mean())
 
 
 def rmse(actual: ArrayLike, predicted: ArrayLike) -> float:
-    """Root mean squared error."""
+    """Root mean squared error.
+
+    :param actual: The observed values.
+    :param predicted: Their forecasts, in the same shape.
+    :returns: The error, in the series' units.
+    """
     return mse(actual, predicted) ** 0.5
 
 
 def nmse(actual: ArrayLike, predicted: ArrayLike) -> float:
-    """Mean squared error over the variance of `actual` (Kim & Zhang, equations 3 and 4)."""
+    """Mean squared error over the variance of `actual` (Kim & Zhang, equations 3 and 4).
+
+    :param actual: The observed values.
+    :param predicted: Their forecasts, in the same shape.
+    :returns: 0 for perfect forecasts, and 1 for always forecasting the mean of `actual`.
+
+    >>> import deap_tsforecast as tsf
+    >>> tsf.metrics.nmse([1, 3], [2, 2])
+    1.0
+    """
     truth = np.asarray(actual, float)
     error, variance = mse(truth, predicted), float(np.var(truth))
     if variance == 0 or np.ptp(truth) == 0:
@@ -59,17 +87,32 @@ def nmse(actual: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def mape(actual: ArrayLike, predicted: ArrayLike) -> float:
-    """Mean absolute percent error."""
+    """Mean absolute percent error.
+
+    :param actual: The observed values.
+    :param predicted: Their forecasts, in the same shape.
+    :returns: The error as a fraction: 0.1 is 10%. An actual value of zero is refused.
+    """
     return float(_percent_misses(actual, predicted).mean())
 
 
 def worst_ape(actual: ArrayLike, predicted: ArrayLike) -> float:
-    """The largest absolute percent error: Novobilski & Kamangar's WAPE."""
+    """The largest absolute percent error: Novobilski & Kamangar's WAPE.
+
+    :param actual: The observed values.
+    :param predicted: Their forecasts, in the same shape.
+    :returns: The error as a fraction: 0.1 is 10%. An actual value of zero is refused.
+    """
     return float(_percent_misses(actual, predicted).max())
 
 
 def smape(actual: ArrayLike, predicted: ArrayLike) -> float:
-    """Symmetric MAPE, from 0 to 2. Forecasting a zero exactly counts as no error."""
+    """Symmetric MAPE, from 0 to 2. Forecasting a zero exactly counts as no error.
+
+    :param actual: The observed values.
+    :param predicted: Their forecasts, in the same shape.
+    :returns: The mean of each absolute error over the mean size of its value and forecast.
+    """
     misses = _misses(actual, predicted)
     if np.isinf(misses).any():
         return np.inf
@@ -78,7 +121,12 @@ def smape(actual: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def naive_error(training: ArrayLike, season_length: int = 1) -> float:
-    """The mean absolute error of the seasonal naive forecast; NaN if there is no pair of values."""
+    """The mean absolute error of the seasonal naive forecast, which repeats the last cycle.
+
+    :param training: The series; pairs with a missing value are left out.
+    :param season_length: How many steps back the forecast looks.
+    :returns: The error, or NaN if there is no pair of values.
+    """
     values = np.asarray(training, float)
     changes = np.abs(values[season_length:] - values[:-season_length])
     changes = changes[np.isfinite(changes)]
@@ -88,7 +136,20 @@ def naive_error(training: ArrayLike, season_length: int = 1) -> float:
 def mase(
     actual: ArrayLike, predicted: ArrayLike, training: ArrayLike, season_length: int = 1
 ) -> float:
-    """Mean absolute error over that of the seasonal naive forecast on `training`."""
+    """Mean absolute error over that of the seasonal naive forecast on `training`.
+
+    This is the mean absolute scaled error of Hyndman & Koehler (2006).
+
+    :param actual: The observed values.
+    :param predicted: Their forecasts, in the same shape.
+    :param training: The series that the forecasts were made from.
+    :param season_length: How many steps back the naive forecast looks.
+    :returns: Below 1 if the forecasts miss by less than the naive one did.
+
+    >>> import deap_tsforecast as tsf
+    >>> tsf.metrics.mase([8, 10], [7, 9], training=[0, 2, 4, 6])
+    0.5
+    """
     scale = naive_error(training, checks.whole("season_length", season_length))
     if not scale > 0:
         raise ValueError("MASE is undefined when the training values never change; use 'mae'")
@@ -96,7 +157,13 @@ def mase(
 
 
 def direction(actual: ArrayLike, predicted: ArrayLike, last: ArrayLike) -> float:
-    """The share of forecasts that move from `last` the way the series does: up, down or not."""
+    """The share of forecasts that move from `last` the way the series does: up, down or not.
+
+    :param actual: The observed values.
+    :param predicted: Their forecasts, in the same shape.
+    :param last: The latest known value when each forecast was made.
+    :returns: A share from 0 to 1. Higher is better.
+    """
     finite = np.isfinite(_misses(actual, predicted))
     moves = [np.sign(np.asarray(values) - np.asarray(last)) for values in (actual, predicted)]
     return float(np.mean(finite & (moves[0] == moves[1])))
@@ -118,9 +185,12 @@ def _guarded(metric: Callable[..., Any], actual: Floats, predicted: Floats) -> f
 
 
 def error_function(metric: Metric, rows: Rows) -> Callable[[Floats], float]:
-    """The error of predictions for `rows`, by name or by `metric(actual, predicted)`.
+    """Make the function that scores forecasts of some rows.
 
-    Lower is better, so "direction" is the share of wrong moves.
+    :param metric: The name of a metric of this module, or a function of `(actual, predicted)`.
+    :param rows: The cases whose targets are forecast.
+    :returns: A function from forecasts to their error. Lower is better, so "direction" gives the
+        share of wrong moves.
     """
     function: Callable[..., Any]
     if callable(metric):

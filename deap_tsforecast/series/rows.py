@@ -62,7 +62,12 @@ class History:
 
 
 class Rows:
-    """Cases to forecast: each knows its series up to `origins` and predicts `steps` ahead."""
+    """Cases to forecast.
+
+    :param history: The series that they stand in.
+    :param origins: The position in `history` of each case's latest known value.
+    :param steps: How many steps after it the target is, for all cases or for each.
+    """
 
     def __init__(self, history: History, origins: Ints, steps: Ints | int = 1) -> None:
         self.history = history
@@ -105,7 +110,12 @@ class Rows:
         return self.origins + self.steps + shift[self.series]
 
     def read(self, values: Floats, offsets: Ints | int) -> Floats:
-        """`values` at `offsets` from each origin; NaN outside the row's own series."""
+        """Look up a column of the history for each row.
+
+        :param values: An array that is aligned with the history's values.
+        :param offsets: Steps from each origin; 0 is the origin, and negative is earlier.
+        :returns: The elements there, and NaN outside the row's own series.
+        """
         positions, series = self.origins + offsets, self.series
         inside = (positions >= self.history.starts[series]) & (
             positions < self.history.stops[series]

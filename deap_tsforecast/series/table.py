@@ -22,7 +22,13 @@ Lags = int | Iterable[int]
 
 
 def lag_list(name: str, lags: Lags, least: int = 1) -> list[int]:
-    """Expand a count to 1..count, or check a list of lags."""
+    """Expand a count to 1..count, or check a list of lags.
+
+    :param name: The argument's name, for errors.
+    :param lags: A count, or the lags themselves.
+    :param least: The smallest lag allowed in a list.
+    :returns: The distinct lags, in order.
+    """
     if not isinstance(lags, Iterable):
         return list(range(1, checks.whole(name, lags, 1, MAX_LAG) + 1))
     return sorted({checks.whole(f"each of {name}", lag, least, MAX_LAG) for lag in lags})
@@ -75,11 +81,27 @@ def _arranged(y: Any, exog: Any) -> tuple[History, Ints, pd.Index]:
 
 
 class LagTable(Rows):
-    """Rows of past values, each with the value `horizon` steps ahead as its target.
+    """A series as cases to learn from: each row holds past values and a later one, its target.
 
-    `y` is an array, a list or a Series with one element a time step. `lags` and `exog_lags` are
-    counts or lists; `exog_lags` may differ by column, and its lag 0 is the target's own time.
-    `features` adds other inputs. A row that touches a missing value is left out.
+    A Series is put in time order, and a time that is absent from its index is a gap, as NaN is. A
+    row that touches a gap is left out. Arrays, lists, and Series whose labels are not times are
+    taken as consecutive steps.
+
+    :param y: The series: an array, a list or a Series.
+    :param lags: The past values to use: a count, or a list in which 1 is the latest value.
+    :param horizon: How many steps the target lies after the latest value.
+    :param exog: Drivers, one column each. pandas objects are matched to a Series `y` by index, and
+        anything else row by row.
+    :param exog_lags: The drivers' lags, as for `lags`, or a dict of them by column. Lag 0 is the
+        target's own time.
+    :param features: More inputs, such as `Rolling(12)`.
+
+    >>> import deap_tsforecast as tsf
+    >>> tsf.LagTable([1, 2, 4, 8, 16], lags=2).to_frame()
+       y[t-1]  y[t-2]  target
+    2     2.0     1.0     4.0
+    3     4.0     2.0     8.0
+    4     8.0     4.0    16.0
     """
 
     _labels: pd.Index
@@ -109,7 +131,12 @@ class LagTable(Rows):
 
     @classmethod
     def from_rows(cls, rows: Rows, features: Sequence[Feature]) -> Self:
-        """A table of those `rows` whose target and `features` are all known."""
+        """Make a table from cases of your own choosing.
+
+        :param rows: The cases.
+        :param features: The inputs.
+        :returns: A table of those `rows` whose target and `features` are all known.
+        """
         table = cls.__new__(cls)
         table._labels, table._labelled = pd.RangeIndex(len(rows.history.values)), None
         table._fill(rows, features)
@@ -160,7 +187,11 @@ class LagTable(Rows):
         return self.matrix(self.features).T
 
     def with_features(self, features: Iterable[Feature]) -> Self:
-        """The same table with more inputs, less the rows where they are unknown."""
+        """Add inputs.
+
+        :param features: The inputs to add, unless the table has them.
+        :returns: A table with them, less the rows where they are unknown.
+        """
         extra = [feature for feature in features if feature not in self.features]
         if not extra:
             return self
@@ -170,10 +201,13 @@ class LagTable(Rows):
         return table
 
     def split(self, at: float) -> tuple[Self, Self]:
-        """The earlier and the later rows, cut at a row count or a fraction.
+        """Cut the table in time order, for training and testing.
 
         Earlier rows whose target comes after the later rows' first origin are left out, and the
         earlier table does not hold the later values.
+
+        :param at: The number of rows before the cut, or their share as a float.
+        :returns: The earlier and the later table.
         """
         if not isinstance(at, Integral):
             at = round(checks.number("the fraction to split at", at, 0, 1) * len(self))

@@ -25,6 +25,12 @@ _KINDS = ("integer", "duration", "period", "date", "months", "weeks")
 _BUSINESS = pd.offsets.BusinessDay | pd.offsets.BusinessHour
 
 
+def _seconds_between(first: pd.Timestamp, last: pd.Timestamp) -> float:
+    # A difference in nanoseconds overflows at 292 years.
+    unit = "us" if abs(last.year - first.year) > 200 else last.unit
+    return (last.as_unit(unit).asm8 - first.as_unit(unit).asm8) / np.timedelta64(1, "s")
+
+
 @dataclass(frozen=True)
 class Timeline:
     """Times that are numbered in steps. `frequency.infer_timeline` finds the one behind an index.
@@ -176,7 +182,7 @@ class Timeline:
         offset, start = self._offset, self._origin
         if self._length is not None or self.clock:
             start += standard_offset(self.zone) - standard_offset(self.clock)
-        seconds = (start.floor("s").as_unit("s") - CALENDAR_START) // pd.Timedelta(1, "s")
+        seconds = int((start.asm8.astype("M8[s]") - CALENDAR_START.asm8).astype(np.int64))
         months = 12 * (start.year - CALENDAR_START.year) + start.month - 1
         if self._length is not None:
             return (seconds * 10**9 + 1000 * start.microsecond + start.nanosecond) // offset.nanos
@@ -232,7 +238,7 @@ class Timeline:
             first, last = self.times(0, 29)[[0, -1]].to_timestamp()
         else:
             first, last = self._origin, self._origin + 28 * self._offset
-        return (last.asm8 - first.asm8) / np.timedelta64(28, "s")
+        return _seconds_between(first, last) / 28
 
     @property
     def _clock(self) -> str | None:
@@ -297,8 +303,9 @@ class Timeline:
         """The plain dates of the steps from `start` up to `stop`."""
         if self.kind == "date":
             # The last move is forwards, or business hours would land on closing time.
-            offset = self._offset
-            first = self._origin + (start - 1) * offset if start not in (0, 1) else self._origin
+            offset, first = self._offset, self._origin
+            first = first if first.nanosecond else first.as_unit("us")  # which spans centuries
+            first = first + (start - 1) * offset if start not in (0, 1) else first
             first = first + offset if start else first
             return pd.date_range(first, periods=stop - start, freq=offset, unit=self.unit)
         (cycle, slot), count = self._first_slot, len(self.slots) or 1
@@ -308,7 +315,7 @@ class Timeline:
     def _step_beyond(self, date: pd.Timestamp, way: int, most: int) -> int:
         """A step that is at `date` or past it, going from step 0 forwards (1) or back (-1)."""
         step, reached = 0, self._origin
-        while (left := way * (date.asm8 - reached.asm8) / np.timedelta64(1, "s")) > 0:
+        while (left := way * _seconds_between(reached, date)) > 0:
             step += way * max(1, round(left / self._seconds))
             if abs(step) > 2 * most:
                 break

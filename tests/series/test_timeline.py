@@ -38,6 +38,7 @@ def bare(index):
 
 GRIDS = {
     "year starts": (dates("YS", "1950"), 1),
+    "three centuries in nanoseconds": (dates("5YS", "1700", unit="ns"), 1),
     "fiscal year ends": (dates("YE-JUN", "1950"), 1),
     "quarter starts": (dates("QS"), 4),
     "quarter ends": (dates("QE-NOV"), 4),
