@@ -53,7 +53,8 @@ def forecast(
 ) -> None:
     """Fit a model to FILE and write its forecast as CSV.
 
-    FILE is CSV or other text, xlsx or Parquet. The summary goes to standard error.
+    FILE is CSV or other text, xlsx or Parquet, and may be compressed. The summary goes to standard
+    error.
     """
     check_outputs([file], output=output, plot=plot, save=save)
     _prepare(horizon, levels)

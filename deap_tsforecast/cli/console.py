@@ -11,6 +11,8 @@ _REWORDINGS = {
     r"the time and dayfirst options": "--time and --dayfirst or --monthfirst",
     r"set dayfirst \(or monthfirst\)": "set --dayfirst or --monthfirst",
     r"the (column|time|series|driver|decimal|encoding|separator|sheet) option": r"--\1",
+    r'--time to ""': '--time ""',
+    r"drop its index to treat it": 'set --time "" to treat the rows',
     r"give it in exog": "give it in a row of the file",
     r"exog column": "driver",
     r"^season_length must": "--season-length must",

@@ -47,7 +47,7 @@ def _name(flag: str, help: str, *names: str, **more: Any) -> Decorator:
 
 READING = ("column", "time", "series", "dayfirst", "decimal", "encoding", "separator", "sheet")
 reading = _together(
-    _name("--column", "The column to forecast."),
+    _name("--column", "The column to forecast, by name or position."),
     _name("--time", 'The column of times; "" numbers the rows.'),
     _name("--series", "The column that tells several series apart.  [default: unique_id]"),
     click.option("--dayfirst/--monthfirst", default=None, help="How to read 01/02/2024."),

@@ -1,6 +1,7 @@
 """Results as CSV, text and pictures."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from ..plots.text import PLAIN, printable
 from . import console
 from .dataset import Dataset
 from .models import AnyForecaster, history
+from .paths import write_output
 
 MAX_CHARTS = 12
 _DPI = 130
@@ -41,9 +43,15 @@ def _write_csv(frame: pd.DataFrame, names: dict[str, str], path: Path | None) ->
     quoting = csv.QUOTE_NONNUMERIC if any(";" in text for text in texts) else csv.QUOTE_MINIMAL
     data = frame.to_csv(index=False, header=header, lineterminator="\n", quoting=quoting).encode()
     if path:
-        path.write_bytes(data)
+        write_output(path, data)
     else:
         click.echo(data, nl=False)
+
+
+def _write_picture(figure: Any, path: Path) -> None:
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=_DPI)
+    write_output(path, picture.getvalue())
 
 
 def _draw_each(
@@ -68,7 +76,7 @@ def _draw_each(
             ax.set_title(printable(key, 50), **PLAIN)
         if at:
             ax.get_legend().remove()
-    figure.savefig(path, dpi=_DPI)
+    _write_picture(figure, path)
 
 
 def write_forecast(
@@ -113,4 +121,4 @@ def draw_model(fitted: Fitted, path: Path) -> None:
     matplotlib.use("agg")  # the diagrams size their own figures through pyplot
     has_network = any(isinstance(own.model, NetworkModel) for own in members(fitted.model))
     ax: Any = (plots.network_graph if has_network else plots.formula_tree)(fitted.model)
-    ax.figure.savefig(path, dpi=_DPI)
+    _write_picture(ax.figure, path)

@@ -1,6 +1,7 @@
 """The command line, against the Python API and planted processes."""
 
 import csv
+import errno
 import io
 import os
 import subprocess
@@ -223,6 +224,44 @@ def test_imports_stay_light(args, unwanted):
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert not unwanted & set(done.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("option", ["-o old.csv", "--plot old.png"])
+def test_a_failed_write_keeps_the_previous_file(run, monkeypatch, option):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path = Path(option.split()[1])
+    path.write_text("previous")
+    monkeypatch.setattr(os, "fsync", full)
+    error = run(f"forecast sales.csv --horizon 1 -q {option}", code=1).err
+    assert error == f"error: '{path}': No space left on device"
+    assert path.read_text() == "previous"
+    assert sorted(Path().iterdir()) == [path, Path("sales.csv")]
+
+
+def test_output_goes_through_links_pipes_and_open_files(run):
+    line = "forecast sales.csv --horizon 1 -q"
+    expected = run(line).out
+    Path("link.csv").symlink_to("real.csv")
+    run(line + " -o link.csv")
+    assert Path("link.csv").is_symlink() and Path("real.csv").read_text() == expected
+    reader, writer = os.pipe()
+    run(line + f" -o /dev/fd/{writer}")
+    os.close(writer)
+    with os.fdopen(reader) as pipe:
+        assert pipe.read() == expected
+    with Path("real.csv").open("a") as log:
+        run(line + f" -o /dev/fd/{log.fileno()}")
+        log.write("after")
+    assert Path("real.csv").read_text() == 2 * expected + "after"
+
+
+def test_the_advice_for_uneven_times_works(run):
+    seconds = np.random.default_rng(0).integers(20, 60, 40).cumsum()
+    SALES[:40].set_axis(pd.to_datetime(seconds, unit="s")).to_csv("sensor.csv")
+    assert '--time ""' in run("forecast sensor.csv --horizon 1", code=1).err
+    assert run("forecast sensor.csv --horizon 1 --time", "").table()["ds"].tolist() == [40]
 
 
 def test_closed_pipe_is_quiet(run):
