@@ -12,7 +12,7 @@ _REWORDINGS = {
     r"set dayfirst \(or monthfirst\)": "set --dayfirst or --monthfirst",
     r"the (column|time|series|driver|decimal|encoding|separator|sheet) option": r"--\1",
     r'--time to ""': '--time ""',
-    r"drop its index to treat it": 'set --time "" to treat the rows',
+    r"by calling reset_index.*": 'with --time ""',
     r"give it in exog": "give it in a row of the file",
     r"exog column": "driver",
     r"^season_length must": "--season-length must",

@@ -54,6 +54,8 @@ def test_first_row_survives_odd_or_absent_headers(write, top):
     ("text", "options", "expected"),
     [
         ("v\n1\n\n3\n\n", {}, [1, NAN, 3]),
+        ("# t,v\n1,5\n2,7\n", {}, [5, 7]),
+        ("v\n1 234\n2 345\n", {}, [1234, 2345]),
         ("1\nNA\n.\n4", {}, [1, NAN, NAN, 4]),
         ("v\n1,5\n2\n2,25\n", {"separator": ";"}, [1.5, 2, 2.25]),
         ("1;1,5\n2;2,5\n3;3,5\n", {}, [1.5, 2.5, 3.5]),
@@ -113,6 +115,13 @@ def test_time_over_several_columns(write):
     assert y.index[0] == pd.Timestamp("2019-12-01")
     y = read_series(write("Date,Time,v\n2020-01-01,10:00,1\n2020-01-01,11:00,2\n"))
     assert y.index.hour.tolist() == [10, 11]
+    y = read_series(write("date,hour,v\n2020-01-01,23,1\n2020-01-01,24,2\n"))
+    assert y.index[-1] == pd.Timestamp("2020-01-02")
+
+
+def test_spreadsheet_days_with_a_time_of_day(write):
+    y = read_series(write("time,v\n43831.25,1\n43831.5,2\n"))
+    assert y.index[0] == pd.Timestamp("2020-01-01 06:00")
 
 
 @pytest.mark.parametrize(("dayfirst", "last"), [(True, "2020-03-01"), (False, "2020-01-03")])
@@ -134,7 +143,8 @@ def test_dayfirst_settles_dates(write, dayfirst, last):
         (dated("01/11/2003|01/12/2003|01/13/2003|01/02/2004"), "dayfirst"),
         (dated("2020-01-01|2020-02-30|2020-03-01"), "line 3.*2020-02-30"),
         (dated("2020-01-01 10:00Z|2020-01-01 11:00"), "line 3.*offset"),
-        (dated("2020-01-01|2020-01-01"), "line 3.*several series.*series option"),
+        (dated("2020-01-01|2020-01-01"), "line 3.*repeats.*time option"),
+        ("t,shop,v\n1,a,1\n1,b,2\n2,a,3\n2,b,4\n", "line 3.*series option to one of 'shop'"),
         ("date,v\n2019-12-31,oops\n" + ROWS, "line 2.*oops"),
         ("date,v\noops,7\n" + ROWS, "line 2.*oops"),
         ("2019-12-31,oops\n" + ROWS, "line 1.*oops"),

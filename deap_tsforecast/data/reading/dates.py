@@ -8,6 +8,12 @@ import pandas as pd
 from deap_tsforecast.data.reading.cells import matches, refuse, sample
 
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+MONTH = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?|m0[1-9]|m1[0-2]"
+)
+QUARTER = "(?:q|qtr ?|quarter )0?[1-4]"
+PACKED = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?"  # 202401 or 20240131
 _WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
 # Loose on purpose: a damaged date must still mark its row as data.
@@ -22,12 +28,13 @@ _ZONED = f"(?i)^({_LOCAL}) ?({_OFFSET})$"
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
 _DAY_FIRST, _MONTH_FIRST = ["%d %m %Y", "%d %m %y"], ["%m %d %Y", "%m %d %y"]
 _PLAIN = ["%Y %m %d", "%Y %m", "%m %Y", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b"]
-_PLAIN += ["%d %b %y", "%b %d %y", "%b %y", "%G w %V %u", "%Y%m%d"]
+_PLAIN += ["%d %b %y", "%b %d %y", "%b %y", "%G w %V %u", "%Y d %j", "%Y%m%d"]
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S %f", " %I:%M %p", " %I:%M:%S %p"]
 _TIDY = [
     (f"^{_WEEKDAY}", ""),
     (r"(\d)(?:st|nd|rd|th)\b", r"\1"),
-    (r"(\d)[tm](\d)", r"\1 \2"),
+    (r"(\d)(?:t|[- ]?m)(\d)", r"\1 \2"),
+    ("(?:q|qtr ?|quarter )0?([1-4])", r"q\1"),
     *[(f"q{quarter + 1}", _MONTH.split("|")[3 * quarter]) for quarter in range(4)],
     (f"({_MONTH})[a-z]*", r"\1"),
     (r"(w\d\d?)$", r"\1 1"),
@@ -132,7 +139,8 @@ def number_times(numbers: pd.Series) -> pd.Series:
     for unit, scale in [("s", 1.0), ("ms", 1e3)]:
         if 3e8 <= low / scale <= high / scale < 5e9:
             return pd.to_datetime(numbers, unit=unit, utc=True).dt.round("us")
-    if re.search("dat[eaou]|fecha", str(numbers.name).lower()) and 10_000 <= low <= high < 80_000:
+    named = "dat[eaou]|fecha|month" if whole else "dat[eaou]|fecha|^time$"
+    if re.search(named, str(numbers.name).lower()) and 10_000 <= low <= high < 80_000:
         return pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
     if whole:
         refuse(numbers, numbers.abs() > 2**53, "is too large for a step number")

@@ -8,21 +8,24 @@ import pandas as pd
 from deap_tsforecast.data.reading.cells import is_filled, matches, refuse, sample
 from deap_tsforecast.data.reading.dates import DATE
 from deap_tsforecast.data.reading.numbers import MISSING, is_number
+from deap_tsforecast.data.reading.wide import period_labels
 
 TIME_NAME = (
     "(?i)(?:.*[ _])?(?:date|datetime|timestamp)|ds|t|time|year|quarter|month|week|day|period|step"
-    "|index|datum|fecha|jahr"
+    "|index|datum|fecha|jahr|yyyy|yyyymm|yyyymmdd"
 )
-_FOOTER = r"(?:(?:grand )?totals?|sum|summe|mean|average|count|sources?|notes?)\b.*|```.*|# .*"
+_FOOTER = r"(?:(?:grand )?totals?|sum|summe|mean|average|count|sources?|notes?)\b.*|```.*"
 _MARGIN = 1000  # rows searched for titles and for footers
 
 
 def find_table(grid: pd.DataFrame) -> pd.DataFrame:
     """Return the data rows under their column names, blank rows between them included."""
     grid = grid.loc[:, is_filled(grid).any()]
+    if grid.empty:
+        raise ValueError("found no rows of numbers")
     filled = np.flatnonzero(is_filled(grid).any(axis=1))
     probe = sample(grid.iloc[filled])
-    data = probe.apply(_is_datum).astype(bool)
+    data = probe.apply(is_datum).astype(bool)
     present = ~probe.apply(matches, pattern=MISSING).astype(bool)[data.any(axis=1)]
     typed = [key for key in grid if 0 < data[key].sum() >= present[key].sum() / 2]
     # Judge rows by the columns that every row fills: notes beside the table prove nothing.
@@ -39,16 +42,20 @@ def find_table(grid: pd.DataFrame) -> pd.DataFrame:
         first = header.index[-1] + 1
     if first > last:
         raise ValueError("found no rows of numbers below the header")
-    return _name_columns(grid.loc[first:last], header)
+    body = grid.loc[first:last]
+    for _, row in header.tail(3).iterrows():  # joined files and printed pages repeat the header
+        again = body[body[typed[0]] == row[typed[0]]]
+        body = body.drop(again.index[(again == row).all(axis=1)])
+    return _name_columns(body, header)
 
 
-def _is_datum(cells: pd.Series) -> pd.Series:
+def is_datum(cells: pd.Series) -> pd.Series:
     return is_number(cells) | matches(cells, DATE)
 
 
 def _classify(cells: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Mark the rows that are sound data, and those that may be damaged data."""
-    datum, missing = cells.apply(_is_datum), cells.apply(matches, pattern=MISSING)
+    datum, missing = cells.apply(is_datum), cells.apply(matches, pattern=MISSING)
     sound = (datum | missing).all(axis=1) & is_filled(cells).any(axis=1)
     if cells.shape[1] > 1:  # dashes alone make a row of units or a rule
         sound &= datum.any(axis=1)
@@ -67,12 +74,30 @@ def _first_row(rows: pd.DataFrame, typed: list[int]) -> int:
     # Take in damaged rows just above, so that they are reported and not mistaken for a header.
     while start and suspect.iloc[start - 1]:
         is_top = start == 1 or lines[start - 2] < lines[start - 1] - 1
-        if is_top and matches(rows.iloc[start - 1], r"\d+|[^-+\d].*|.*[a-z]{3}.*").all():
-            leading = rows.iloc[start - 1][typed[0]]
-            if re.match(r"\D", leading) and not re.fullmatch(f"(?i){DATE}", leading):
-                break
+        if _is_heading(rows.iloc[start - 1], typed, is_top):
+            break
         start -= 1
-    return lines[start]
+    return lines[start + _heads_periods(rows.iloc[: start + 2], start)]
+
+
+def _is_heading(row: pd.Series, typed: list[int], is_top: bool) -> bool:
+    """Tell names or units that hold digits, such as "2015=100", from a damaged row of data."""
+    leading = row[typed[0]]
+    if re.fullmatch(rf"(?i)\d.*|{DATE}", leading):
+        return False
+    if len(typed) > 1 and not re.search(r"\d", leading) and not is_datum(row[typed]).any():
+        return True
+    return is_top and bool(leading) and matches(row, r"\d+|[^-+\d].*|.*[a-z]{3}.*").all()
+
+
+def _heads_periods(rows: pd.DataFrame, at: int) -> bool:
+    """Tell whether a row that looks like data is the header of a wide table."""
+    row = rows.iloc[at]
+    periods = row.isin(list(period_labels(row)[1]))
+    if not periods.any() or at + 1 == len(rows) or is_datum(row[~periods]).any():
+        return False
+    is_headed = at and is_filled(rows.iloc[at - 1][periods]).all()
+    return not is_headed and not matches(rows.iloc[at + 1][periods], DATE).any()
 
 
 def _last_row(rows: pd.DataFrame, typed: list[int]) -> int:
@@ -97,6 +122,7 @@ def _name_columns(body: pd.DataFrame, header: pd.DataFrame) -> pd.DataFrame:
     used = is_filled(body).any().to_numpy()
     if used.sum() > 1:  # a lone cell above several columns is a title
         rows = [row for row in rows if any(row[1:])]
+    rows = [row for row in rows if not re.fullmatch(r"[-=_:+]{3,}", "".join(row))]  # a rule
     names = max(rows[::-1] if len(used) == 1 else rows, key=_header_rank, default=[""] * len(used))
     if rows:
         named = max(place for row in rows for place, name in enumerate(row) if name)
@@ -104,7 +130,7 @@ def _name_columns(body: pd.DataFrame, header: pd.DataFrame) -> pd.DataFrame:
             cells = body.iloc[:, place].rename(str(place + 1))
             refuse(
                 cells,
-                is_filled(cells),
+                matches(cells, r".*\d.*"),  # a remark such as "Provisional" does no harm
                 "lies beyond the header; fix it or set the separator option",
             )
         below = header.iloc[-1].tolist()
