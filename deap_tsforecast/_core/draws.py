@@ -1,18 +1,27 @@
 """Random numbers for arrays and compiled code, all fixed by `random.seed`."""
 
 import random
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 
 from .arrays import Bits, Floats
 from .compiling import inner
 
+_GENERATOR: ContextVar[Any] = ContextVar("generator", default=random)
+_GLOBAL_IN_USE = threading.RLock()
+
+# What this package's operators draw from: the `random` module, except in a private `seeded` block.
+generator = _GENERATOR.get
+
 
 def seeds(count: int) -> Bits:
     """`count` 64-bit seeds; drawing them together or one at a time gives the same ones."""
-    return np.frombuffer(bytearray(random.randbytes(8 * count)), np.uint64)
+    return np.frombuffer(bytearray(generator().randbytes(8 * count)), np.uint64)
 
 
 def uniforms(count: int) -> Floats:
@@ -21,14 +30,39 @@ def uniforms(count: int) -> Floats:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed `random` for a block, and give the caller's stream back afterwards."""
+def _drawing_from(source: Any) -> Iterator[None]:
+    token = _GENERATOR.set(source)
+    try:
+        yield
+    finally:
+        _GENERATOR.reset(token)
+
+
+@contextmanager
+def restoring() -> Iterator[None]:
+    """Give the caller's `random` stream back after a block."""
     state = random.getstate()
-    random.seed(seed)
     try:
         yield
     finally:
         random.setstate(state)
+
+
+@contextmanager
+def seeded(seed: int, private: bool = False) -> Iterator[None]:
+    """Fix the draws of a block, and leave the caller's `random` stream as it was.
+
+    Users' code draws from `random`, so that is what is seeded, and threads take turns. A block
+    that runs none may be `private`: it draws the same numbers from a generator of its own, and
+    neither disturbs another thread nor is disturbed by one.
+    """
+    if private:
+        with _drawing_from(random.Random(seed)):
+            yield
+    else:
+        with _GLOBAL_IN_USE, restoring(), _drawing_from(random):
+            random.seed(seed)
+            yield
 
 
 @inner

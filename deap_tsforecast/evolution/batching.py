@@ -18,7 +18,12 @@ def registered(operator: Any) -> tuple[Any, dict[str, Any]]:
 
 
 def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
-    """The toolboxes' default `map`. It gives what `map` does, and scores formulas together."""
+    """The toolboxes' default `map`. It gives what `map` does, and scores formulas together.
+
+    :param function: Any function. Only an undecorated `toolbox.evaluate` is run as one batch.
+    :param iterables: Its arguments, as for `map`.
+    :returns: A list of the results.
+    """
     behind, keywords = registered(function)
     if behind is evalFormula and len(iterables) == 1 and keywords.keys() == {"scorer"}:
         return keywords["scorer"].scores(list(iterables[0]))

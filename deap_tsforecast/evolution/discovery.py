@@ -13,11 +13,15 @@ from .search import Search
 class DiscoveryDriven:
     """An `eaElitist` callback that acts when discoveries dry up (Novobilski & Kamangar's idea).
 
-    A drought is `patience` generations in which the `LagHallOfFame` gained new lag sets at no
-    more than `rate` a generation. Then "restart" replaces the worst `share` of the population by
-    random individuals, "mutate" mutates that share of those with the champion's lags until their
-    lags differ, and "stop" ends the run. The elite is spared, and the logbook's `renewed` counts
-    who was replaced.
+    A discovery is a lag set that is new to the run's `LagHallOfFame`, and a drought is a stretch
+    with too few. The elite is spared, and the logbook's `renewed` counts who was replaced.
+
+    :param action: What a drought brings. "restart" replaces the worst by random individuals,
+        "mutate" mutates those with the champion's lags until their lags differ, and "stop" ends
+        the run.
+    :param patience: The length of a drought, in generations.
+    :param rate: The most discoveries a generation that still count as a drought.
+    :param share: The share of those individuals that is replaced or mutated.
     """
 
     action: str = "restart"

@@ -18,8 +18,12 @@ from .selection import best_first
 class DiverseHallOfFame(LagHallOfFame):
     """A `LagHallOfFame` that also drops a member whose errors are nearly a better member's.
 
-    Two are nearly the same when the RMS gap between their errors, on the rows that `toolbox`
-    scores, is at most `tolerance` times the RMS error of the better one.
+    :param maxsize: The greatest number of members, or None for no limit.
+    :param toolbox: The toolbox on whose scored rows the errors are compared.
+    :param tolerance: Two members err alike when the root mean square of the gap between their
+        errors is at most this share of the better one's root mean squared error.
+    :param admit: As for `LagHallOfFame`.
+    :param key: As for `LagHallOfFame`.
     """
 
     def __init__(

@@ -80,7 +80,11 @@ def describe(
 
 
 def dynamics(logbook: tools.Logbook) -> pd.DataFrame:
-    """A logbook as a DataFrame by generation. A chapter's fields become `chapter_field`."""
+    """A logbook as a DataFrame.
+
+    :param logbook: The log of a run, with a "gen" field.
+    :returns: One row for each generation. A chapter's fields become `chapter_field`.
+    """
     frame = pd.DataFrame(list(logbook))
     for name, chapter in logbook.chapters.items():
         fields = pd.DataFrame(list(chapter))

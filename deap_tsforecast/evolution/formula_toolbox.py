@@ -1,8 +1,7 @@
 """The toolbox for formulas over lags."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from deap import base, gp, tools
 
@@ -24,28 +23,22 @@ from ..series.metrics import Metric
 from ..series.table import LagTable
 from .batching import batch_map
 from .selection import selTournament
+from .toolbox import Toolbox, overridden
 
 
-@dataclass(frozen=True, kw_only=True)
-class FormulaOptions:
-    """What a preset fixes. `formula_toolbox` takes each field as a keyword."""
-
+class _Preset(NamedTuple):
     make_pset: Callable[[LagTable], gp.PrimitiveSetTyped]
     individual: Callable[[Any], Any]
     mutation: Mapping[str, float]
     initial_heights: tuple[int, int]
     max_height: int
     max_size: int
-    penalty: float = 1e-5
-    relative_penalty: float = 0.0
-    metric: Metric = "nmse"
-    scaling: str | None = None
-    ridge: float = 0.0
-    constant_steps: int = 0
+    penalty: float
+    relative_penalty: float
 
 
 PRESETS = {
-    None: FormulaOptions(
+    None: _Preset(
         make_pset=safe_pset,
         individual=Formula,
         mutation=MIXED_MUTATION,
@@ -56,13 +49,15 @@ PRESETS = {
         penalty=0.0,
         relative_penalty=1e-3,
     ),
-    "kim-zhang": FormulaOptions(
+    "kim-zhang": _Preset(
         make_pset=paper_pset,
         individual=FormulaMax,
         mutation={"node": 1},
         initial_heights=(2, 6),
         max_height=20,
         max_size=MAX_SIZE,
+        penalty=1e-5,
+        relative_penalty=0.0,
     ),
 }
 
@@ -71,33 +66,72 @@ def formula_toolbox(
     table: LagTable,
     pset: gp.PrimitiveSetTyped | None = None,
     preset: str | None = None,
-    **options: Any,
+    *,
+    metric: Metric = "nmse",
+    scaling: str | None = None,
+    ridge: float = 0.0,
+    constant_steps: int = 0,
+    individual: Callable[[Any], Any] | None = None,
+    mutation: Mapping[str, float] | None = None,
+    initial_heights: tuple[int, int] | None = None,
+    max_height: int | None = None,
+    max_size: int | None = None,
+    penalty: float | None = None,
+    relative_penalty: float | None = None,
 ) -> base.Toolbox:
-    """A DEAP toolbox that evolves formulas predicting the table's target.
+    """A DEAP toolbox that evolves formulas to predict a table's target.
 
-    `preset="kim-zhang"` gives the paper's primitives, fitness, mutation and depth. `options`
-    override the preset's `FormulaOptions`. With `constant_steps`, `improve` fits constants.
+    It has DEAP's usual entries, and also `model`, `simplify`, `prune`, `encode` and `decode`.
+    From `individual` on, an option left as None takes the preset's value. Those are given below
+    as (default, "kim-zhang").
+
+    :param table: The cases to learn from.
+    :param pset: A DEAP primitive set; by default the preset's (`safe_pset`, `paper_pset`).
+    :param preset: None, or "kim-zhang" for the settings of Kim & Zhang's paper.
+    :param metric: The name of an error in `metrics`, or a function of (actual, predicted).
+    :param scaling: "linear" fits a weight and an intercept to each tree's output. "terms" fits a
+        weight to each term that the tree adds or subtracts. Both minimise `metric`.
+    :param ridge: How much those weights are shrunk, measured on standardised terms.
+    :param constant_steps: If above 0, `improve` fits a tree's constants in up to so many steps.
+    :param individual: A `gp.PrimitiveTree` class with a fitness (`Formula`, `FormulaMax`).
+    :param mutation: The share of each of `mutFormula`'s kinds (a mix, "node" alone).
+    :param initial_heights: The least and greatest height of a new tree (1 to 4, 2 to 6).
+    :param max_height: The greatest height that variation may reach (17, 20).
+    :param max_size: The greatest number of nodes (50, 100,000).
+    :param penalty: What each node adds to the error (0, 1e-5).
+    :param relative_penalty: The share of the error that each node adds (1e-3, 0).
+    :returns: The toolbox. Its attributes `table`, `pset` and `scorer` are what it was built on.
+
+    >>> import random
+    >>> import deap_tsforecast as tsf
+    >>> table = tsf.LagTable(tsf.datasets.laser()[:300] / 255, lags=3)
+    >>> toolbox = tsf.formula_toolbox(table, scaling="terms")
+    >>> random.seed(1)
+    >>> population, logbook = tsf.eaElitist(toolbox.population(n=50), toolbox, 0.9, 0.2, 10)
+    >>> logbook[-1]["error"] < tsf.metrics.nmse(table.target, table.last)
+    True
     """
     if not isinstance(table, LagTable):
         raise TypeError(f"table must be a LagTable, not {type(table).__name__}")
     checks.one_of("preset", preset, PRESETS)
     if not isinstance(pset, gp.PrimitiveSetTyped | None):
         raise TypeError(f"pset must be a DEAP primitive set, not {type(pset).__name__}")
-    for name in options:
-        checks.one_of("an option's name", name, vars(PRESETS[preset]))
-    chosen = replace(PRESETS[preset], **options)
+    chosen = overridden(
+        PRESETS[preset], individual=individual, mutation=mutation, initial_heights=initial_heights,
+        max_height=max_height, max_size=max_size,
+        penalty=penalty, relative_penalty=relative_penalty,
+    )  # fmt: skip
     limits = {"max_height": chosen.max_height, "max_size": chosen.max_size}
     size_limits(**limits)
     pset = pset or chosen.make_pset(table)
     scorer = FormulaScorer(
-        table, pset, chosen.metric, chosen.scaling,
-        chosen.penalty, chosen.relative_penalty, chosen.ridge,
-    )  # fmt: skip
+        table, pset, metric, scaling, chosen.penalty, chosen.relative_penalty, ridge
+    )
     low, high = (checks.whole("each of initial_heights", h, 0) for h in chosen.initial_heights)
     checks.whole("the second of initial_heights", high, low)
     low, high = min(low, chosen.max_height), min(high, chosen.max_height)
 
-    toolbox = base.Toolbox()
+    toolbox = Toolbox()
     toolbox.table, toolbox.pset, toolbox.scorer = scorer.table, pset, scorer
     toolbox.register("expr", genRamped, pset=pset, min_=low, max_=high, max_size=chosen.max_size)
     toolbox.register("individual", tools.initIterate, chosen.individual, toolbox.expr)
@@ -109,9 +143,9 @@ def formula_toolbox(
     toolbox.register("mutate", mutFormula, pset=pset, kinds=chosen.mutation, **limits)
     toolbox.register("simplify", mutSimplify, scorer=scorer)
     toolbox.register("prune", mutPrune, scorer=scorer)
-    if checks.whole("constant_steps", chosen.constant_steps, 0):
-        toolbox.register("improve", mutConstants, scorer=scorer, steps=chosen.constant_steps)
-    toolbox.register("compile", gp.compile, pset=pset)
+    if checks.whole("constant_steps", constant_steps, 0):
+        toolbox.register("improve", mutConstants, scorer=scorer, steps=constant_steps)
+    toolbox.register("compile", scorer.compile)
     toolbox.register("model", scorer.model)
     toolbox.register("encode", encode_formula, pset=pset)
     toolbox.register("decode", decode_formula, pset=pset, container=chosen.individual)

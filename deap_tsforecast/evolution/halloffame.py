@@ -6,20 +6,31 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from deap import tools
+from deap import base, tools
 
 from .._core import checks
 from .._core.arrays import Ints
-from .population import Population, lag_set
+from .population import Listed, Population, lag_set
 from .selection import best_first, wvalues_of
 
 
 class LagHallOfFame(tools.HallOfFame):
     """The best individual of each lag set, best first (Novobilski & Kamangar).
 
-    `maxsize` None keeps every lag set. `admit` is "population", or "champion" for the paper's
-    rule that only each generation's best may enter. `key` replaces `lag_set`. `discovered` holds
-    every lag set that has been a member. An individual that cannot forecast never enters.
+    A lag set is the set of inputs that an individual uses. `discovered` holds every one that has
+    been a member's. An individual that cannot forecast never enters.
+
+    :param maxsize: The greatest number of members; None keeps every lag set.
+    :param admit: "population", or "champion" for the paper's rule that only each generation's
+        best may enter.
+    :param key: A function of an individual, to tell members apart by in place of `lag_set`.
+
+    >>> import deap_tsforecast as tsf
+    >>> toolbox = tsf.formula_toolbox(tsf.LagTable(tsf.datasets.laser()[:300], lags=3))
+    >>> hall = tsf.LagHallOfFame(3)
+    >>> _ = tsf.eaElitist(toolbox.population(n=100), toolbox, 0.9, 0.2, 3, halloffame=hall)
+    >>> len({tsf.lag_set(member) for member in hall})
+    3
     """
 
     def __init__(
@@ -104,7 +115,10 @@ def _can_forecast(individual: Any) -> bool:
 
 
 class SizeFront(tools.ParetoFront):
-    """The front of raw error against size, whatever the fitness; the most accurate comes first."""
+    """A hall of fame of each individual that is more accurate than all others of its size or less.
+
+    Accuracy is the error before any penalty, whatever the fitness. The most accurate comes first.
+    """
 
     items: list[Any]
 
@@ -141,6 +155,24 @@ def _front(errors: Any, sizes: Any) -> Ints:
     order = np.lexsort((errors, sizes))
     before = np.minimum.accumulate(np.append(np.inf, errors[order]))[:-1]
     return order[errors[order] < before][::-1]
+
+
+def rescore_hall(halloffame: Any, toolbox: base.Toolbox) -> None:
+    """Score a hall's members with `toolbox`, and if any fitness differs, admit them afresh."""
+    if not (isinstance(halloffame, tools.HallOfFame) and halloffame):
+        return
+    try:
+        members, changed = Listed(halloffame, toolbox).rescored()
+    except (ValueError, TypeError, AttributeError) as error:
+        raise ValueError(
+            f"the hall of fame holds an individual that this toolbox cannot score ({error}); "
+            "use a new hall"
+        ) from error
+    if changed:
+        halloffame.clear()
+        # One at a time, because a hall may admit only the best of each update.
+        for member in members.individuals():
+            halloffame.update([member])
 
 
 def update_hall(halloffame: Any, population: Population) -> None:

@@ -15,8 +15,12 @@ class DataInheritance:
     """Score each individual on a share of the rows that grows from `start` to `end`.
 
     Rows are dealt into up to 64 strata, and an individual's cases are a bit for each. A child
-    takes its cases from its parents' merged ones, topped up from the rest. Each generation's
-    best `champions` are rescored on all rows before they are compared or kept.
+    takes its cases from its parents' merged ones, topped up from the rest.
+
+    :param start: The share of the rows in the first generation.
+    :param end: The share in the last.
+    :param champions: How many of each generation's best are scored again on all rows before they
+        are compared or kept.
     """
 
     start: float = 0.05

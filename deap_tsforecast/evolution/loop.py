@@ -37,10 +37,33 @@ def eaElitist(
 ) -> tuple[list[Any], tools.Logbook]:
     """`algorithms.eaSimple` with the best `elite` individuals copied into each generation.
 
-    The run ends early when the best fitness reaches `target`, after `max_time` seconds, or after
-    `stagnation` generations with no better individual; `logbook.stop` says why it ended. If the
-    toolbox has `improve`, each offspring goes through it with chance `improvepb`. Each callback
-    is called with the `Search` after every generation, and its `start`, if any, before the first.
+    A fitness that the population or the hall of fame brings along may come from another table,
+    so it is computed again before the first generation.
+
+    :param population: A list of individuals. It is updated in place.
+    :param toolbox: A toolbox with `evaluate`, `select`, `mate` and `mutate`.
+    :param cxpb: The chance that a pair of parents is crossed.
+    :param mutpb: The chance that an offspring is mutated.
+    :param ngen: The greatest number of generations.
+    :param stats: A DEAP `Statistics`, whose fields are added to the logbook.
+    :param halloffame: A hall of fame to update with each generation.
+    :param verbose: Whether to print each generation's record.
+    :param elite: How many of the best go into the next generation unchanged.
+    :param improvepb: The chance that an offspring goes through `toolbox.improve`, if it exists.
+    :param target: Stop when the best fitness reaches this.
+    :param max_time: Stop after this many seconds, checked between generations.
+    :param stagnation: Stop after this many generations with no better individual.
+    :param progress: Whether to show a progress bar.
+    :param inheritance: A `DataInheritance`, to score each individual on a share of the rows.
+    :param callbacks: Functions that get the `Search` after each generation. If one has a `start`
+        method, that gets it before the first.
+    :returns: The final population and a `Logbook`, whose `stop` says why the run ended.
+
+    >>> import deap_tsforecast as tsf
+    >>> toolbox = tsf.formula_toolbox(tsf.LagTable(tsf.datasets.laser()[:300], lags=3))
+    >>> population, logbook = tsf.eaElitist(toolbox.population(n=20), toolbox, 0.9, 0.2, ngen=3)
+    >>> logbook.select("gen"), logbook.stop
+    ([0, 1, 2, 3], 'ngen')
     """
     if not population:
         raise ValueError("the population is empty")

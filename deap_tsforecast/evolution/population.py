@@ -15,10 +15,11 @@ import numpy as np
 from deap import base, gp
 
 from .._core.arrays import Bits, Bools, Floats, Ints
+from ..formula.constant_fitting import fit_forest
 from ..formula.engine.forest import Forest
 from ..formula.engine.language import Language, language_of
 from ..formula.individual import argument_names
-from ..formula.local_search import fit_forest, mutConstants
+from ..formula.local_search import mutConstants
 from ..formula.scoring import evalFormula
 from ..formula.variation import cross_forest, cxSubtree, mutate_forest, mutFormula
 from ..models.fitness import Score
@@ -27,7 +28,11 @@ from .selection import wvalues_of
 
 
 def lag_set(individual: Any) -> frozenset[str]:
-    """The names of the inputs that an individual of either family uses."""
+    """The names of the inputs that an individual of either family uses.
+
+    :param individual: A formula or a `TreeOfTrees`.
+    :returns: The names, such as "y1" for the first lag.
+    """
     if isinstance(individual, gp.PrimitiveTree):
         return argument_names(individual)
     return individual.lag_set
@@ -71,6 +76,16 @@ class Population(ABC):
     def current(self) -> "Population":
         """These individuals, in a form that suits the toolbox as it stands now."""
         return self
+
+    def rescored(self) -> tuple[Self, int]:
+        """Copies that the toolbox has scored on all rows, and how many got another fitness."""
+        everyone = np.arange(len(self))
+        copies = self.take(everyone)
+        copies.evaluate(everyone)
+        same = (copies.wvalues == self.wvalues).all(axis=1)
+        # A `creator` fitness keeps no error, so it has none that could differ.
+        same &= (copies.errors == self.errors) | np.isnan(self.errors)
+        return copies, int(np.count_nonzero(~same))
 
     @abstractmethod
     def individuals(self, positions: Ints | None = None) -> list[Any]:

@@ -11,9 +11,10 @@ from deap import base, tools
 from .._core import checks
 from .._core.arrays import Bits, Ints
 from .._core.draws import uniforms
+from ..formula.scoring import FormulaScorer
 from .batching import registered
 from .dynamics import FIELDS, breeding_mean, describe
-from .halloffame import LagHallOfFame, update_hall
+from .halloffame import LagHallOfFame, rescore_hall, update_hall
 from .inheritance import DataInheritance
 from .population import Population, gather
 from .selection import CHANCES, best_first, draw
@@ -27,6 +28,20 @@ class Search:
 
     `population`, `cases`, `logbook`, `halloffame` and the state of `random` are all that the next
     generation depends on. A callback may replace them, or end the run by setting `stop`.
+
+    :param population: The individuals in the loop's own form; use `individuals` and `replace`.
+    :param toolbox: As for `eaElitist`.
+    :param cxpb: The chance that a pair of parents is crossed.
+    :param mutpb: The chance that an offspring is mutated.
+    :param ngen: The greatest number of generations.
+    :param stats: A DEAP `Statistics`, or None.
+    :param halloffame: A hall of fame, or None.
+    :param elite: How many of the best go into the next generation unchanged.
+    :param improvepb: The chance that an offspring goes through `toolbox.improve`.
+    :param inheritance: A `DataInheritance`, or None.
+    :param cases: Under inheritance, a bit for each stratum that each individual was scored on.
+    :param logbook: The records so far.
+    :param stop: None, or the reason to end the run.
     """
 
     population: Population
@@ -52,6 +67,13 @@ class Search:
             raise TypeError(f"inheritance must be a DataInheritance, not {self.inheritance!r}")
         if self.inheritance and not hasattr(getattr(self.toolbox, "scorer", None), "stratum_sizes"):
             raise ValueError("data inheritance needs a toolbox from formula_toolbox")
+        self._scored_by = self._scoring()
+
+    def _scoring(self) -> tuple[Any, int]:
+        """What a callback can change a fitness by: `evaluate`, or an input that costs rows."""
+        evaluate = getattr(self.toolbox, "evaluate", None)
+        scorer = registered(evaluate)[1].get("scorer", getattr(self.toolbox, "scorer", None))
+        return evaluate, scorer.rows if isinstance(scorer, FormulaScorer) else 0
 
     @property
     def generation(self) -> int:
@@ -63,21 +85,39 @@ class Search:
         return self.population.individuals()
 
     def replace(self, individuals: list[Any]) -> None:
-        """Continue from these individuals. Any that have no fitness are scored on all rows.
+        """Continue from copies of these individuals, scored on all rows.
 
-        Under data inheritance all of them are, since nothing says which cases each was scored on.
+        :param individuals: The new population. A fitness that they bring is not relied on.
         """
         self.population = gather(individuals, self.toolbox)
-        stale = np.flatnonzero(self.population.stale | (self.cases is not None))
-        if len(stale):
-            self.population.evaluate(stale)
+        self._rescore_all()
+
+    def _rescore_all(self) -> int:
+        self.population, changed = self.population.rescored()
         if self.cases is not None:
-            self.cases = np.full(len(individuals), self._all_cases)
+            self.cases = np.full(len(self.population), self._all_cases)
+        return changed
+
+    def _catch_up(self) -> int:
+        """Score again whatever another table or scorer may have scored; count who changed."""
+        # A callback may have registered an operator or added a primitive.
+        self.population = self.population.current()
+        if self.logbook and self._scored_by == self._scoring():
+            return 0
+        self._scored_by = self._scoring()
+        rescore_hall(self.halloffame, self.toolbox)
+        if self.population.stale.all():
+            return 0
+        changed = self._rescore_all()
+        if changed and self.logbook:
+            # The next generation is to be compared with this one on the same terms.
+            now = describe(self.population, self.ranking()[0], math.nan, None)
+            self.logbook[-1].update(record=now["record"], adjusted=now["adjusted"])
+        return changed
 
     def step(self) -> None:
         """Score the first population, or breed and score the next one; then record it."""
-        # A callback may have registered an operator or added a primitive.
-        self.population = self.population.current()
+        changed = self._catch_up()
         parents_mean, firsts, elite = math.nan, _NOBODY, None
         if self.logbook:
             parents_mean, firsts, elite = self._breed()
@@ -99,7 +139,7 @@ class Search:
             self.rescore(
                 best_first(self.population.wvalues)[: self.inheritance.champions + self.elite]
             )
-        self._record(len(renewed), parents_mean)
+        self._record(len(renewed) + changed, parents_mean)
 
     @property
     def _strata(self) -> int:

@@ -42,14 +42,14 @@ def _tournament_totals(count: int, tournsize: int) -> Floats:
 
 
 def tournament_chances(wvalues: Floats, weight: float, tournsize: int) -> Floats:
-    """Equation 10."""
+    """Each one's chance of winning a tournament whose entrants are drawn with replacement."""
     return _by_rank(wvalues, _tournament_totals(len(wvalues), tournsize))
 
 
 def truncation_chances(
     wvalues: Floats, weight: float, threshold: float | None = None, mu: int | None = None
 ) -> Floats:
-    """Equation 11."""
+    """Equal chances for the best `mu`, or the best `threshold` share, and none for the rest."""
     count = len(wvalues)
     if (threshold is None) == (mu is None):
         raise ValueError("truncation needs either threshold (a fraction) or mu (a count)")
@@ -59,7 +59,7 @@ def truncation_chances(
 
 
 def ranking_chances(wvalues: Floats, weight: float, pressure: float = 2.0) -> Floats:
-    """Baker's linear ranking."""
+    """Chances that fall linearly with rank, from `pressure` times the average for the best."""
     expected = np.linspace(checks.number("pressure", pressure, 1, 2), 2 - pressure, len(wvalues))
     return _by_rank(wvalues, np.append(0, expected.cumsum() / expected.sum()))
 
@@ -67,7 +67,7 @@ def ranking_chances(wvalues: Floats, weight: float, pressure: float = 2.0) -> Fl
 def proportional_chances(
     wvalues: Floats, weight: float, scaling: str | None = None, beta: float = 10.0, c: float = 2.0
 ) -> Floats:
-    """Equation 9."""
+    """Chances in proportion to the scaled fitness, as `selProportional` describes."""
     checks.one_of("scaling", scaling, SCALINGS)
     scores = wvalues[:, 0] / abs(weight)
     usable = np.isfinite(scores)
@@ -127,29 +127,56 @@ def selProportional(
     beta: float = 10.0,
     c: float = 2.0,
 ) -> list[Any]:
-    """Fitness-proportional selection (equation 9), on F.
+    """Select in proportion to fitness (Kim & Zhang, equation 9).
 
-    F is the fitness when maximising, and 1 / (1 + fitness) when minimising; negative values are
-    shifted first. `scaling` is None, "exponential" (exp(`beta` F)), "linear" (Goldberg: the best
-    expects `c` copies, or fewer if the worst would go negative) or "sigma" (F - mean + `c` sd).
+    The chances follow F, which is the fitness when maximising and 1 / (1 + fitness) when
+    minimising. Negative values are shifted first.
+
+    :param individuals: The individuals to choose from.
+    :param k: How many to choose, with replacement.
+    :param scaling: None for F itself, "exponential" for exp(`beta` F), "sigma" for F less its mean
+        plus `c` standard deviations, or "linear" (Goldberg), under which the best expects `c`
+        copies, or fewer if the worst would go negative.
+    :param beta: The steepness of exponential scaling.
+    :param c: The constant of linear and sigma scaling.
+    :returns: A list of references to the chosen individuals.
     """
     return _select(proportional_chances, individuals, k, scaling, beta, c)
 
 
 def selTournament(individuals: Sequence[Any], k: int, tournsize: int) -> list[Any]:
-    """q-tournament selection (equation 10). Its cost does not depend on `tournsize`."""
+    """Select the best of `tournsize` random individuals, `k` times (Kim & Zhang, equation 10).
+
+    :param individuals: The individuals to choose from.
+    :param k: How many to choose, with replacement.
+    :param tournsize: The size of a tournament. The cost does not depend on it.
+    :returns: A list of references to the chosen individuals.
+    """
     return _select(tournament_chances, individuals, k, tournsize)
 
 
 def selTruncation(
     individuals: Sequence[Any], k: int, threshold: float | None = None, mu: int | None = None
 ) -> list[Any]:
-    """(mu, lambda) selection (equation 11): uniform over the best `mu`, or the best fraction."""
+    """Select evenly among the best: (mu, lambda) selection (Kim & Zhang, equation 11).
+
+    :param individuals: The individuals to choose from.
+    :param k: How many to choose, with replacement.
+    :param threshold: The share of the individuals that may be chosen.
+    :param mu: Their number, in place of `threshold`.
+    :returns: A list of references to the chosen individuals.
+    """
     return _select(truncation_chances, individuals, k, threshold, mu)
 
 
 def selLinearRanking(individuals: Sequence[Any], k: int, pressure: float = 2.0) -> list[Any]:
-    """Linear ranking: the best expects `pressure` copies, and the worst 2 - `pressure`."""
+    """Select with chances that fall linearly with rank (Baker's linear ranking).
+
+    :param individuals: The individuals to choose from.
+    :param k: How many to choose, with replacement.
+    :param pressure: From 1 to 2. The best expects so many copies, and the worst 2 - `pressure`.
+    :returns: A list of references to the chosen individuals.
+    """
     return _select(ranking_chances, individuals, k, pressure)
 
 

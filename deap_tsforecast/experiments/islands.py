@@ -10,7 +10,7 @@ from deap import base, tools
 from tqdm import tqdm
 
 from .._core import checks
-from ..evolution.halloffame import LagHallOfFame
+from ..evolution.halloffame import LagHallOfFame, rescore_hall
 from ..evolution.inheritance import DataInheritance
 from ..evolution.stopping import Stopping
 from ..parallel import Pool
@@ -84,6 +84,7 @@ def eaIslands(
         leader = max(lasts, key=lambda last: (last["record"] * weight, last["stagnant"]))
         return stopping.reason(reached, leader["record"], leader["stagnant"], weight)
 
+    rescore_hall(halloffame, toolbox)
     empty_hall = emptied(halloffame, toolbox, toolbox)
     settings = {
         "cxpb": cxpb, "mutpb": mutpb, "ngen": ngen, "stats": stats,

@@ -80,10 +80,11 @@ def _evolve(
     size: int,
     generations: int,
     seconds: float | None,
+    private: bool,
     seeded_start: tuple[int, Start],
 ) -> Outcome:
     seed, run = seeded_start
-    with seeded(seed):
+    with seeded(seed, private):
         toolbox = factory(run.table)
         start = [*map(toolbox.clone, run.survivors), *_sum_of(toolbox, run.linear)][:size]
         for individual in start:
@@ -132,8 +133,9 @@ class Searcher:
             turns = math.ceil(len(runs) / (pool.size if pool else 1))
             seconds = share * max(0.0, self.deadline - time.time()) / turns
         task = partial(
-            _evolve, factory or self.factory, self.settings.population, generations, seconds
-        )
+            _evolve, factory or self.factory, self.settings.population, generations, seconds,
+            self.settings.toolbox is None,
+        )  # fmt: skip
         outcomes = pool.map(task, runs) if pool else [*map(task, runs)]
         self.logbooks = [outcome.logbook for outcome in outcomes]
         if self.bar is not None:

@@ -11,7 +11,10 @@ from .sets import Input
 
 
 class Formula(gp.PrimitiveTree):
-    """A `gp.PrimitiveTree` whose fitness is its penalised error, minimised."""
+    """A `gp.PrimitiveTree` whose fitness is its penalised error, minimised.
+
+    :param content: Its nodes in prefix order.
+    """
 
     fitness_class: ClassVar[type[Fitness]] = FitnessMin
 
@@ -29,13 +32,19 @@ class Formula(gp.PrimitiveTree):
 
 
 class FormulaMax(Formula):
-    """A formula with Kim & Zhang's fitness, 1 / (1 + penalised error), maximised."""
+    """A formula with Kim & Zhang's fitness, 1 / (1 + penalised error), maximised.
+
+    :param content: Its nodes in prefix order.
+    """
 
     fitness_class = FitnessMax
 
 
 class FormulaErrorSize(Formula):
-    """A formula with two objectives to minimise: its error and its number of nodes."""
+    """A formula with two objectives to minimise: its error and its number of nodes.
+
+    :param content: Its nodes in prefix order.
+    """
 
     fitness_class = FitnessErrorSize
 

@@ -8,10 +8,8 @@ from deap import gp
 
 from .._core import checks
 from .._core.arrays import Floats
+from .constant_fitting import fit_forest
 from .engine import terms
-from .engine.constants import fit_constants
-from .engine.forest import Forest
-from .engine.machine import check_columns
 from .expression import Call, Tokens, evaluate
 from .primitives import ADD, SUB
 from .scoring import FormulaScorer
@@ -23,62 +21,27 @@ from .simplify import simplify, terms_of
 _LEAST_NOISE = 1e-7
 
 
-def fit_forest(forest: Forest, scorer: FormulaScorer, steps: int = 5) -> Forest:
-    """`mutConstants` on every tree of a compiled set."""
-    checks.whole("steps", steps)
-    language, forest = scorer.language, forest.compact()
-    check_columns(language.symbols, scorer.X, scorer.target)
-    data = (scorer.X, scorer.target, scorer.power or 2, steps, scorer.ridge)
-    if scorer.scaling is None:
-        values = fit_constants(language.symbols, forest, *data)
-    else:
-        # The weights move with the constants, and are then fitted again by the scorer.
-        parts, edges, fit = scorer.fit_terms(forest)
-        spelled, places = terms.spell_out(
-            parts, edges, fit.weights, fit.intercepts, language.literal
-        )
-        fitted = fit_constants(language.symbols, spelled, *data)
-        values = terms.read_back(parts, places, fitted)
-    candidate = forest._replace(values=values)
-    better = scorer.errors(candidate) < scorer.errors(forest)
-    return forest._replace(values=np.where(better.repeat(forest.sizes), values, forest.values))
-
-
-def _fit_through_numpy(individual: Any, scorer: FormulaScorer, steps: int) -> list[Any]:
-    from scipy.optimize import least_squares
-
-    language = scorer.language
-    free = np.flatnonzero(language.tunable[language.index([individual])[0].codes])
-    places = [at for at in free if isinstance(individual[at].value, float)]
-
-    def with_values(values: Floats) -> list[Any]:
-        tree = list(individual)
-        for at, value in zip(places, values.tolist(), strict=True):
-            is_ephemeral = isinstance(type(tree[at]), gp.MetaEphemeral)
-            literal = gp.Terminal(value, False, tree[at].ret)
-            tree[at] = constant_node(type(tree[at]), value) if is_ephemeral else literal
-        return tree
-
-    def residuals(values: Floats) -> Floats:
-        misses = scorer.model(with_values(values)).predict(scorer.table) - scorer.table.target
-        return np.nan_to_num(misses, nan=1e30).clip(-1e30, 1e30)
-
-    if not places:
-        return list(individual)
-    start = [individual[at].value for at in places]
-    candidate = with_values(least_squares(residuals, start, max_nfev=steps + 1).x)
-    new, old = scorer.scores([candidate, individual])
-    return candidate if new.error < old.error else list(individual)
-
-
 def mutConstants(individual: Any, scorer: FormulaScorer, steps: int = 5) -> tuple[Any]:
-    """Fit the constants by up to `steps` Levenberg-Marquardt steps; the error never rises."""
-    language = scorer.language
-    if language.symbols is None:
-        nodes = _fit_through_numpy(individual, scorer, checks.whole("steps", steps))
-    else:
-        nodes = language.unpack(fit_forest(language.pack([individual]), scorer, steps))[0]
-    return _rewritten(individual, nodes)
+    """Fit a formula's constants to the scorer's metric, in place. Its error never rises.
+
+    The method is Levenberg-Marquardt.
+    Fixed terminals, and ephemerals from a discrete generator such as `randint`, are left alone.
+
+    :param individual: The formula to improve.
+    :param scorer: The `FormulaScorer` of its primitive set.
+    :param steps: The greatest number of steps.
+    :returns: A tuple of the one individual, without a fitness.
+
+    >>> import deap_tsforecast as tsf
+    >>> table = tsf.LagTable([0.9**t for t in range(30)], lags=1)
+    >>> toolbox = tsf.formula_toolbox(table, constant_steps=5)
+    >>> (fitted,) = toolbox.improve(toolbox.decode(["mul", ["constant", 0.1], "y1"]))
+    >>> print(toolbox.model(fitted))
+    0.9*y[t-1]
+    """
+    forest, nodes = scorer.forest_of([individual])
+    fitted = fit_forest(forest, scorer, steps, nodes)
+    return _rewritten(individual, scorer.language.unpack(fitted, nodes)[0])
 
 
 def _spell(tokens: Tokens, scorer: FormulaScorer) -> list[Any] | None:
@@ -91,17 +54,26 @@ def _spell(tokens: Tokens, scorer: FormulaScorer) -> list[Any] | None:
     }
     if len(language.types) > 1 or any(t not in spelling for t in tokens if isinstance(t, Call)):
         return None
-    return [
+    nodes = [
         _constant(t, scorer) if isinstance(t, float) or t not in spelling else spelling[t]
         for t in tokens
     ]
+    return None if any(node is None for node in nodes) else nodes
 
 
 def _constant(value: Any, scorer: FormulaScorer) -> Any:
+    """A node for a number, or None if the set's constants are discrete and it is not among them."""
     language = scorer.language
-    for node in language.nodes:
-        if node.ret is language.types[0] and isinstance(node, type):
-            return constant_node(node, value)
+    domains = {
+        language.nodes[code]: domain
+        for code, domain in language.domains.items()
+        if language.nodes[code].ret is language.types[0]
+    }
+    for ephemeral, domain in domains.items():
+        if domain.admits(value):
+            return constant_node(ephemeral, domain.restore(value))
+    if domains and not any(domain.continuous for domain in domains.values()):
+        return None
     return gp.Terminal(value, False, language.types[0])
 
 
@@ -195,5 +167,6 @@ def mutPrune(individual: Any, scorer: FormulaScorer, threshold: float | None = N
     kept = [parts[at] for at in _significant(columns, scorer.target, threshold)]
     if len(kept) == len(parts) or (len(kept) > 1 and not pluses):
         return (individual,)
-    plus = pluses[0] if pluses else None
-    return _rewritten(individual, _sum(kept, plus) if kept else [_constant(0.0, scorer)])
+    # The intercept carries the level, so any constant will do.
+    kept = kept or [[_constant(0.0, scorer) or gp.Terminal(0.0, False, language.types[0])]]
+    return _rewritten(individual, _sum(kept, pluses[0] if pluses else None))

@@ -1,8 +1,10 @@
 """Errors and fitness of formulas on one table."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, reduce
+from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,13 @@ from .._core import checks
 from .._core.arrays import Bits, Floats, Ints
 from .._core.pickling import Shipped
 from ..models.fitness import Score, objectives
+from ..series.features import Feature
 from ..series.metrics import Metric, error_function
 from ..series.table import LagTable
-from .engine import machine, terms
+from .engine import descent, machine, terms
 from .engine.forest import Forest
 from .engine.language import language_of
-from .expression import CALLS, Call, Tokens, evaluate
+from .expression import CALLS, Call, Tokens, evaluate, fold
 from .model import FormulaModel
 from .primitives import CUSTOM, NAMES
 from .sets import bind_arguments
@@ -28,14 +31,23 @@ WEIGHING_ROWS = 20_000
 _BATCH_CELLS = 8_000_000
 _BATCH_NODES = 100_000
 _BATCH_TERMS = 3_000
+_EITHER_WAY = Parameter.POSITIONAL_OR_KEYWORD
 
 
 class FormulaScorer(Shipped):
     """Scores trees of a primitive set on a table.
 
-    The penalised error is `error * (1 + relative_penalty * size) + penalty * size`. With
-    `scaling` "linear" a tree's output gets a least-squares weight and intercept; with "terms"
-    each term that it adds or subtracts gets its own weight, shrunk by `ridge`.
+    The penalised error is `error * (1 + relative_penalty * size) + penalty * size`.
+
+    :param table: The cases to score on.
+    :param pset: The primitive set. It may grow later.
+    :param metric: The name of an error in `metrics`, or a function of (actual, predicted).
+    :param scaling: "linear" gives a tree's output a weight and an intercept (Keijzer's linear
+        scaling). "terms" gives each term that it adds or subtracts a weight. Both minimise the
+        metric.
+    :param penalty: What each node adds to the error.
+    :param relative_penalty: The share of the error that each node adds.
+    :param ridge: How much the weights are shrunk, measured on standardised terms.
     """
 
     def __init__(
@@ -89,6 +101,17 @@ class FormulaScorer(Shipped):
             self._bind()
         return self._language
 
+    @property
+    def rows(self) -> int:
+        """The number of rows scored: those in which every argument of the set is known."""
+        self.language  # noqa: B018 (a new argument may have cost rows)
+        return len(self.target)
+
+    @property
+    def least_squares(self) -> bool:
+        """Whether least squares fits the weights. "direction" has no slope to follow instead."""
+        return self.power == 2 or self.metric == "direction"
+
     @cached_property
     def X(self) -> Floats:
         """One line for each argument of the set."""
@@ -123,26 +146,48 @@ class FormulaScorer(Shipped):
         lines = [evaluate(tokens, self.table) for tokens in self.tokens(forest, nodes)]
         return np.array(lines), np.arange(len(lines))
 
+    def weighing_outputs(
+        self, forest: Forest, nodes: Sequence[Any] | None
+    ) -> tuple[Floats, Ints, Floats]:
+        """On the rows that weights are fitted to: lines of outputs, each tree's, and the target."""
+        if nodes is not None:
+            return *self._outputs(forest, nodes), self.target
+        X, target = self._weighing_rows
+        return *machine.outputs(self.language.symbols, forest, X), target
+
+    def weighing_batches(self, lines: Ints, nodes: Sequence[Any] | None = None) -> Iterator[slice]:
+        """Runs of trees whose `weighing_outputs` fit in memory, if each needs so many lines."""
+        target = self._weighing_rows[1] if nodes is None else self.target
+        return self._batches(lines, _BATCH_CELLS // len(target))
+
+    @property
+    def loss(self) -> int | Callable[[Floats], float]:
+        """The metric as `descent.fit_terms` takes it."""
+        named = isinstance(self.metric, str) and self.metric in descent.LOSSES
+        return descent.LOSSES[str(self.metric)] if named else self.error_of
+
     def fit_terms(
-        self, forest: Forest, nodes: Sequence[Any] | None = None, power: int = 2
+        self, forest: Forest, nodes: Sequence[Any] | None = None
     ) -> tuple[Forest, Ints, terms.TermFit]:
-        """`split`, and the least-squares fit of the parts."""
+        """`split`, and the weights of the parts that minimise the metric."""
         parts, edges = self.split(forest)
-        if nodes is None:
-            X, target = self._weighing_rows
-            outputs, lines = machine.outputs(self.language.symbols, parts, X)
+        outputs, lines, target = self.weighing_outputs(parts, nodes)
+        if self.least_squares:
+            fit = terms.fit_terms(outputs, lines, edges, target, self.ridge, self.power)
         else:
-            (outputs, lines), target = self._outputs(parts, nodes), self.target
-        return parts, edges, terms.fit_terms(outputs, lines, edges, target, self.ridge, power)
+            ridges = np.full(len(forest.starts), float(self.ridge))
+            fit = descent.fit_terms(self.loss, outputs, lines, edges, target, ridges)
+        return parts, edges, fit
 
     @cached_property
     def _weighing_rows(self) -> tuple[Floats, Floats]:
         """The inputs and target that weights are fitted to: a fixed sample, if the table is long.
 
-        Terms that outgrow the cache are many times slower to fit, for no visible gain.
+        Terms that outgrow the cache are many times slower to fit, for no visible gain. But a
+        sample says little about a maximum, and a user's metric may rely on seeing every row.
         """
         rows = len(self.target)
-        if rows <= WEIGHING_ROWS:
+        if rows <= WEIGHING_ROWS or callable(self.metric) or self.metric == "worst_ape":
             return self.X, self.target
         sample = np.sort(np.random.default_rng(0).choice(rows, WEIGHING_ROWS, replace=False))
         return np.ascontiguousarray(self.X[:, sample]), self.target[sample]
@@ -150,7 +195,7 @@ class FormulaScorer(Shipped):
     def _weighted(self, forest: Forest) -> Forest:
         """The trees with their weights written in."""
         counts, spelled = np.diff(self.split(forest)[1]), []
-        for batch in self._batches(counts, _BATCH_CELLS // WEIGHING_ROWS):
+        for batch in self.weighing_batches(counts):
             parts, edges, fit = self.fit_terms(forest.take(batch))
             spelled.append(terms.spell_out(parts, edges, *fit[:2], self.language.literal)[0])
         return reduce(Forest.join, spelled)
@@ -159,7 +204,7 @@ class FormulaScorer(Shipped):
         """Each tree's raw error. A forest from `Language.index` comes with its `nodes`."""
         symbols, target = self.language.symbols, self.target
         errors, scaled = np.empty(len(forest.starts)), self.scaling is not None
-        if scaled and nodes is None and len(target) > WEIGHING_ROWS:
+        if scaled and nodes is None and len(target) > len(self._weighing_rows[1]):
             forest, scaled = self._weighted(forest), False
         if self.power and nodes is None and not scaled:
             for batch in self._batches(forest.sizes, _BATCH_NODES):
@@ -173,7 +218,7 @@ class FormulaScorer(Shipped):
                 outputs, lines = self._outputs(forest.take(batch), nodes)
                 errors[batch] = np.array([*map(self.error_of, outputs)])[lines]
                 continue
-            fit = self.fit_terms(forest.take(batch), nodes, self.power)[2]
+            fit = self.fit_terms(forest.take(batch), nodes)[2]
             if self.power:
                 errors[batch] = self._from_losses(fit.losses, len(target))
             else:
@@ -214,6 +259,7 @@ class FormulaScorer(Shipped):
         """A scorer of one tree on some rows, whose errors are normalised as the whole table's."""
         part = object.__new__(type(self))
         vars(part).update(vars(self), target=self.target[rows])
+        vars(part).pop("_weighing_rows", None)
         if self.language.symbols is None or not self.power:
             part.table = self.table.take(rows)
         if self.power:
@@ -277,7 +323,11 @@ class FormulaScorer(Shipped):
             )
 
     def model(self, individual: Any) -> FormulaModel:
-        """The model that an individual's fitness describes, with any weights written in."""
+        """The model that an individual's fitness describes, with any weights written in.
+
+        :param individual: A tree of the primitive set.
+        :returns: A `FormulaModel`, which needs neither the set nor this scorer.
+        """
         forest, nodes = self.forest_of([individual])
         if self.scaling is None:
             return FormulaModel(next(self.tokens(forest, nodes)))
@@ -292,7 +342,42 @@ class FormulaScorer(Shipped):
         same = np.allclose(short.predict(self.table), full.predict(self.table), 1e-12, tolerance)
         return short if same else full
 
+    def compile(self, expr: Any) -> Callable[..., Any]:
+        """The function that an individual's fitness describes, with any weights written in.
+
+        :param expr: The individual, under the name that `gp.compile` gives it.
+        :returns: A function of the primitive set's arguments, each a number or an array.
+        """
+        language, (forest, nodes) = self.language, self.forest_of([expr])
+        features, tokens = self.features, () if nodes is None else self.model(expr).tokens
+        if nodes is None and self.scaling is not None:
+            forest = self._weighted(forest)
+        signature = Signature([Parameter(name, _EITHER_WAY) for name in language.arguments])
+
+        def function(*arguments: Any, **named: Any) -> Any:
+            if named or len(arguments) != len(features):
+                arguments = signature.bind(*arguments, **named).args
+            one_row = all(isinstance(argument, float) for argument in arguments)
+            columns = np.array(arguments if one_row else np.broadcast_arrays(*arguments), float)
+            X = columns.reshape(len(features), math.prod(columns.shape[1:]))
+            if language.symbols is not None:
+                values = machine.outputs(language.symbols, forest, X)[0]
+            else:
+                inputs = dict(zip(features, columns.tolist() if one_row else X, strict=True))
+                leaves = [inputs[t] if isinstance(t, Feature) else t for t in tokens]
+                with np.errstate(all="ignore"):
+                    values = np.full(X.shape[1], fold(leaves, lambda x: x, Call.__call__), float)
+            return values.reshape(columns.shape[1:])[()]
+
+        return function
+
 
 def evalFormula(individual: Any, scorer: FormulaScorer, cases: int | None = None) -> Score:
-    """An individual's fitness values, on all rows or on the strata whose bits are in `cases`."""
+    """Score one formula.
+
+    :param individual: The formula. Its fitness weights decide which values are returned.
+    :param scorer: The `FormulaScorer` that holds the table and the metric.
+    :param cases: For `DataInheritance`, a bit for each stratum of rows to use; by default all.
+    :returns: The fitness values, as a tuple whose `error` is the error before any penalty.
+    """
     return scorer.scores([individual], None if cases is None else np.array([cases], np.uint64))[0]

@@ -1,6 +1,5 @@
 """Primitive sets, and forecasting terminals for any set."""
 
-import random
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from deap import gp
 
 from .._core import checks
+from .._core.draws import generator
 from ..series.features import Feature
 from ..series.table import LagTable
 from .primitives import BUILT_IN
@@ -26,7 +26,7 @@ class Input(gp.Terminal):
 
 def draw_constant(low: float, high: float) -> float:
     """A uniform constant. Pickling `random.uniform` itself would copy the generator's state."""
-    return random.uniform(low, high)
+    return generator().uniform(low, high)
 
 
 def constant_node(ephemeral: Any, value: Any) -> gp.Terminal:
@@ -41,7 +41,9 @@ def _constant(name: str, value: float) -> gp.Terminal:
 
 
 def _ephemeral(name: str, low: float, high: float) -> Any:
-    ephemeral = gp.MetaEphemeral(name, partial(draw_constant, low, high))
+    holder = gp.PrimitiveSet(name, 0)
+    holder.addEphemeralConstant(name, partial(draw_constant, low, high))
+    ephemeral = holder.mapping[name]
     # DEAP would unpickle the class as a new one, and trees from workers would never be equal.
     ephemeral.__reduce__ = lambda node: (_constant, (name, node.value))
     return ephemeral
@@ -56,17 +58,30 @@ _EPHEMERALS = {
 def add_terminals(
     pset: gp.PrimitiveSetTyped, features: Iterable[Feature], type_: type | None = None
 ) -> None:
-    """Add features to a primitive set as arguments, of `type_` or the set's return type."""
+    """Add features to a primitive set, as arguments that know what they stand for.
+
+    A toolbox computes them whether or not its table lists them, and leaves out the rows in which
+    one is unknown.
+
+    :param pset: Any DEAP primitive set. It is changed in place.
+    :param features: The features, such as `Lag(12)`. One that the set already has is skipped.
+    :param type_: Their type in a typed set; by default the set's return type.
+    """
     for feature in features:
         if feature.name in pset.mapping:
             if getattr(pset.mapping[feature.name], "feature", None) == feature:
                 continue
             raise ValueError(f"the primitive set already has something named {feature.name!r}")
         terminal = Input(feature, type_ or pset.ret)
+        # DEAP files a named terminal under every type that accepts it, and ours takes its places.
+        gp.PrimitiveSetTyped.addTerminal(pset, None, terminal.ret, feature.name)
+        named, pset.mapping[feature.name] = pset.mapping[feature.name], terminal
+        for pool in pset.terminals.values():
+            if pool and pool[-1] is named:
+                pool[-1] = terminal
+        del pset.context[feature.name]
         pset.arguments.append(feature.name)
         pset.ins = [*pset.ins, terminal.ret]
-        pset._add(terminal)
-        pset.terms_count += 1
 
 
 def _build(table: LagTable, primitives: Iterable[str], constant: str) -> gp.PrimitiveSet:
@@ -81,12 +96,28 @@ def _build(table: LagTable, primitives: Iterable[str], constant: str) -> gp.Prim
 
 
 def paper_pset(table: LagTable) -> gp.PrimitiveSet:
-    """Kim & Zhang's set: `+ - * %`, the table's inputs, and constants in [0, 1]."""
+    """Kim & Zhang's primitive set: `+ - *`, protected division, and constants from [0, 1].
+
+    :param table: The table whose inputs become the set's arguments.
+    :returns: A new `gp.PrimitiveSet`.
+    """
     return _build(table, PAPER_PRIMITIVES, "unit_constant")
 
 
 def safe_pset(table: LagTable, primitives: Iterable[str] = SAFE_PRIMITIVES) -> gp.PrimitiveSet:
-    """Primitives with no poles, or those named; the table's inputs; constants in [-1, 1]."""
+    """A set of built-in primitives, with constants from [-1, 1].
+
+    :param table: The table whose inputs become the set's arguments.
+    :param primitives: Names among "add", "sub", "mul", "div", "aq", "tanh", "exp", "log",
+        "sqrt", "sin", "min", "max" and "threshold". The default is all but "div", the only one
+        that has a pole.
+    :returns: A new `gp.PrimitiveSet`.
+
+    >>> import deap_tsforecast as tsf
+    >>> pset = tsf.safe_pset(tsf.LagTable(tsf.datasets.laser(), lags=2), ["add", "mul"])
+    >>> list(pset.mapping)
+    ['y1', 'y2', 'add', 'mul', 'constant']
+    """
     return _build(table, primitives, "constant")
 
 

@@ -5,26 +5,40 @@ from typing import Any
 
 from deap import gp
 
+from .._core import checks
 from .engine.language import language_of
 from .sets import constant_node
 
 
 def encode_formula(individual: Any, pset: gp.PrimitiveSetTyped) -> list[Any]:
-    """A tree as names, with `[name, value]` for an ephemeral and `[None, value]` for a literal."""
+    """A tree as plain data.
+
+    :param individual: The formula.
+    :param pset: Its primitive set.
+    :returns: Its nodes' names, with `[name, value]` for an ephemeral, `[None, value]` for another
+        number, and `[name, n]` for the `n`th further signature of an overloaded name.
+    """
     language = language_of(pset)
-    codes = language.index([individual])[0].codes
-    return [
-        [None if code == language.literal else node.name, node.value]
-        if language.tunable[code]
-        else node.name
-        for node, code in zip(individual, codes, strict=True)
-    ]
+
+    def item(node: Any, code: int) -> Any:
+        if language.tunable[code]:
+            return [None if code == language.literal else node.name, node.value]
+        variant = language.variants[node.name].index(code)
+        return [node.name, variant] if variant else node.name
+
+    return [*map(item, individual, language.index([individual])[0].codes.tolist())]
 
 
 def decode_formula(
     data: Sequence[Any], pset: gp.PrimitiveSetTyped, container: Callable[[list[Any]], Any]
 ) -> Any:
-    """The individual that `encode_formula` wrote, not yet evaluated."""
+    """Rebuild a tree from plain data.
+
+    :param data: What `encode_formula` returned.
+    :param pset: The primitive set that it was given.
+    :param container: The class of individual to make.
+    :returns: The individual, not yet evaluated.
+    """
     language = language_of(pset)
 
     def node(item: Any) -> Any:
@@ -34,7 +48,11 @@ def decode_formula(
         if name not in language.codes:
             raise ValueError(f"the primitive set has no {name!r}")
         known = language.nodes[language.codes[name]]
-        return constant_node(known, value) if isinstance(known, type) else known
+        if isinstance(known, type):
+            return constant_node(known, value)
+        codes = language.variants[name]
+        variant = checks.whole(f"the signature of {name!r}", value or 0, 0, len(codes) - 1)
+        return language.nodes[codes[variant]]
 
     nodes = [node(item) for item in data]
     language.index([nodes])  # refuses an incomplete tree

@@ -13,6 +13,8 @@ from . import primitives
 
 
 class _Branching(sp.Function):
+    """`_imp_` is where `lambdify` documents that it looks for a function's implementation."""
+
     @classmethod
     def eval(cls, *operands: Any) -> Any:
         if all(operand.is_Number for operand in operands):
@@ -55,13 +57,6 @@ def _power(base: Any, exponent: Any) -> Any:
     return sp.Pow(base, exponent, evaluate=False)
 
 
-def _extreme(kind: Any, a: Any, b: Any) -> Any:
-    # The constructor would try to prove each operand real, which is slow when they are large.
-    extreme = sp.Expr.__new__(kind, a, b)
-    extreme._argset = frozenset((a, b))
-    return extreme
-
-
 FORMS: dict[str, Callable[..., Any]] = {
     "add": lambda a, b: a + b,
     "sub": lambda a, b: a - b,
@@ -69,11 +64,11 @@ FORMS: dict[str, Callable[..., Any]] = {
     "div": protected_div,
     "aq": lambda a, b: a * _power(1 + _power(b, 2), -sp.S.Half),
     "tanh": lambda a: sp.tanh(a, evaluate=False),
-    "exp": lambda a: sp.exp(_extreme(sp.Min, sp.Integer(primitives.EXP_CAP), a), evaluate=False),
+    "exp": lambda a: sp.exp(sp.Min(int(primitives.EXP_CAP), a, evaluate=False), evaluate=False),
     "log": lambda a: sp.log(1 + sp.Abs(a, evaluate=False), evaluate=False),
     "sqrt": lambda a: _power(sp.Abs(a, evaluate=False), sp.S.Half),
     "sin": lambda a: sp.sin(a, evaluate=False),
-    "min": lambda a, b: _extreme(sp.Min, a, b),
-    "max": lambda a, b: _extreme(sp.Max, a, b),
+    "min": lambda a, b: sp.Min(a, b, evaluate=False),
+    "max": lambda a, b: sp.Max(a, b, evaluate=False),
     "threshold": threshold,
 }

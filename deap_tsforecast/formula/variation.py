@@ -51,6 +51,13 @@ def genRamped(
     """Koza's ramped half-and-half, as `gp.genHalfAndHalf`, within `max_size` nodes.
 
     Where a type has only terminals or only primitives, it takes what there is.
+
+    :param pset: The primitive set.
+    :param min_: The least height.
+    :param max_: The greatest height.
+    :param type_: The type that the tree returns; by default the set's.
+    :param max_size: The greatest number of nodes. No new tree has more than 4,096.
+    :returns: A list of nodes in prefix order.
     """
     checks.whole("max_", max_, checks.whole("min_", min_, 0), MAX_HEIGHT)
     language = language_of(pset)
@@ -78,14 +85,31 @@ def cross_forest(
     return genetics.cross(grammar, forest, firsts, seeds(len(firsts)), leafpb, limits)
 
 
-def cxSubtree(ind1: Any, ind2: Any, pset: gp.PrimitiveSetTyped, **options: Any) -> tuple[Any, Any]:
-    """Koza's crossover: swap two subtrees of one type, in place.
+def cxSubtree(
+    ind1: Any,
+    ind2: Any,
+    pset: gp.PrimitiveSetTyped,
+    *,
+    leafpb: float = 0.1,
+    max_height: int = 17,
+    max_size: int = MAX_SIZE,
+) -> tuple[Any, Any]:
+    """Koza's crossover: swap two random subtrees of one type, in place.
 
-    Options: `leafpb` (0.1), the chance that a point is a leaf; `max_height` (17); `max_size`.
+    Points that would break a limit are drawn again a few times; then the parents stay as they are.
+
+    :param ind1: The first parent.
+    :param ind2: The second parent.
+    :param pset: Their primitive set.
+    :param leafpb: The chance that a crossover point is a leaf.
+    :param max_height: The greatest height of a child, up to 150.
+    :param max_size: The greatest number of nodes of a child.
+    :returns: A tuple of the two individuals.
     """
     language = language_of(pset)
     forest, nodes = language.index([ind1, ind2])
-    children = language.unpack(cross_forest(forest, _FIRST, pset, **options), nodes)
+    crossed = cross_forest(forest, _FIRST, pset, leafpb, max_height, max_size)
+    children = language.unpack(crossed, nodes)
     for individual, child in zip((ind1, ind2), children, strict=True):
         list.__init__(individual, child)
     return ind1, ind2
@@ -108,18 +132,31 @@ def mutate_forest(
     return mutants
 
 
-def mutFormula(individual: Any, pset: gp.PrimitiveSetTyped, **options: Any) -> tuple[Any]:
-    """Make one change in place. Options: `kinds`, `max_height` (17) and `max_size`.
+def mutFormula(
+    individual: Any,
+    pset: gp.PrimitiveSetTyped,
+    *,
+    kinds: Mapping[str, float] = MIXED_MUTATION,
+    max_height: int = 17,
+    max_size: int = MAX_SIZE,
+) -> tuple[Any]:
+    """Make one random change to a formula, in place.
 
-    `kinds` gives each kind of change its share: "node" replaces one node's symbol, "subtree"
-    regrows a subtree, "constant" nudges a constant, "insert" wraps a subtree in a primitive,
-    "shrink" replaces a primitive by an operand, and "term" adds a term to the whole formula.
+    :param individual: The formula to mutate.
+    :param pset: Its primitive set.
+    :param kinds: The share of each kind of change. "node" replaces one node's symbol, "subtree"
+        regrows a subtree, "insert" wraps a subtree in a primitive, "shrink" replaces a primitive
+        by an operand, and "term" adds a term to the whole formula. "constant" nudges a constant,
+        or draws it again if the nudge would leave its generator's values.
+    :param max_height: The greatest height of the mutant, up to 150.
+    :param max_size: The greatest number of nodes of the mutant.
+    :returns: A tuple of the one individual.
     """
     language = language_of(pset)
     if language.symbols is None:
         forest, nodes = language.index([individual])
     else:
         forest, nodes = language.pack([individual]), None
-    mutant = language.unpack(mutate_forest(forest, _FIRST, pset, **options), nodes)[0]
-    list.__init__(individual, mutant)
+    mutant = mutate_forest(forest, _FIRST, pset, kinds, max_height, max_size)
+    list.__init__(individual, language.unpack(mutant, nodes)[0])
     return (individual,)

@@ -16,7 +16,13 @@ Inner = tuple[Any, ...]
 
 
 class Gene(NamedTuple):
-    """A child of the outer tree's root: its integer, its inner tree and its leaves."""
+    """One variable of a `TreeOfTrees`: a child of the outer tree's root.
+
+    :param value: Its integer. For an input, `value // 2` says which one it is, and an even value
+        makes it a parent of the target. For the target, an even value means its change.
+    :param states: Its inner tree of cuts, as `(percentage, lower tree, upper tree)` or `()`.
+    :param links: An integer for each arc between this input and another.
+    """
 
     value: int
     states: Inner

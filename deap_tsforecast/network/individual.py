@@ -13,9 +13,12 @@ _SHARED = frozenset({"encoding", "_value", "_genes", "_structure", "_size"})
 class TreeOfTrees:
     """An outer tree of variables and arcs, each of whose variables holds an inner tree of states.
 
-    `value` is the root's integer and `genes` its children, the target first. Nodes are tuples and
-    are never edited, so a clone shares them safely; `rewrite` gives an individual new ones. Its
-    fitness is its penalised error, minimised.
+    Nodes are tuples and are never edited, so a clone shares them safely; `rewrite` gives an
+    individual new ones. Its fitness is its penalised error, minimised.
+
+    :param value: The root's integer, which picks the strength of the prior.
+    :param genes: The root's children: the target, then at least one input.
+    :param encoding: The inputs and limits that it is read with: `toolbox.encoding`.
     """
 
     fitness_class: ClassVar[type[Fitness]] = FitnessMin
@@ -26,7 +29,11 @@ class TreeOfTrees:
         self.rewrite(value, genes)
 
     def rewrite(self, value: int, genes: Iterable[Gene]) -> None:
-        """Replace the root's integer and its children. The fitness is left for the caller."""
+        """Replace the root's integer and its children. The fitness is left for the caller.
+
+        :param value: The new integer.
+        :param genes: The new children, the target first.
+        """
         children = tuple(genes)
         if len(children) < 2:
             raise ValueError("a tree of trees needs a target and at least one input")
@@ -86,12 +93,18 @@ class TreeOfTrees:
 
 
 class TreeOfTreesMax(TreeOfTrees):
-    """A tree of trees whose fitness is 1 / (1 + penalised error), maximised."""
+    """A tree of trees whose fitness is 1 / (1 + penalised error), maximised.
+
+    It takes the parameters of `TreeOfTrees`.
+    """
 
     fitness_class = FitnessMax
 
 
 class TreeOfTreesErrorSize(TreeOfTrees):
-    """A tree of trees with two objectives to minimise: its error and its number of nodes."""
+    """A tree of trees with two objectives to minimise: its error and its number of nodes.
+
+    It takes the parameters of `TreeOfTrees`.
+    """
 
     fitness_class = FitnessErrorSize

@@ -133,5 +133,10 @@ class NetworkScorer(Shipped):
 
 
 def evalNetwork(individual: TreeOfTrees, scorer: NetworkScorer) -> Score:
-    """An individual's fitness values."""
+    """Learn an individual's network on the earlier rows, and score it on the later ones.
+
+    :param individual: The tree of trees. Its fitness weights decide which values are returned.
+    :param scorer: The `toolbox.scorer` of a `network_toolbox`.
+    :returns: The fitness values, as a tuple whose `error` is the error before any penalty.
+    """
     return scorer.score(individual, scorer.error_of(scorer.forecasts(individual)))

@@ -1,10 +1,10 @@
 """Random trees of trees, and crossover and mutation at both tiers."""
 
 import math
-import random
 from collections.abc import Callable, Mapping
 
 from .._core import checks
+from .._core.draws import generator
 from .encoding import PRIOR_STRENGTHS, Encoding, Gene, Inner, inner_size
 from .individual import TreeOfTrees
 
@@ -12,7 +12,7 @@ MAX_LINKS = 3
 
 
 def _below(limit: int) -> int:
-    return int(random.random() * limit)  # several times faster than randrange
+    return int(generator().random() * limit)  # several times faster than randrange
 
 
 def _grow(nodes: int) -> Inner:
@@ -27,8 +27,8 @@ def _grow(nodes: int) -> Inner:
 def _random_input(encoding: Encoding, among: int) -> Gene:
     """One of `among` inputs. The more there are, the fewer states the rows can support."""
     cuts = 1 + _below(math.ceil((encoding.max_states - 1) / among))
-    links = (_below(among),) if random.random() < 0.2 else ()
-    is_effect = random.random() < 0.25
+    links = (_below(among),) if generator().random() < 0.2 else ()
+    is_effect = generator().random() < 0.25
     return Gene(2 * _below(len(encoding.names)) + is_effect, _grow(cuts), links)
 
 
@@ -88,15 +88,20 @@ def _set_inputs(individual: TreeOfTrees, inputs: tuple[Gene, ...]) -> None:
 def cxNetwork(
     ind1: TreeOfTrees, ind2: TreeOfTrees, innerpb: float = 0.5
 ) -> tuple[TreeOfTrees, TreeOfTrees]:
-    """Swap subtrees of two inner trees with chance `innerpb`, and else runs of whole variables.
+    """Swap subtrees of two inner trees, or runs of whole variables, in place.
 
     An inner swap is between variables that measure the same thing, where there are any. A child
     that would break a size limit stays as its parent was.
+
+    :param ind1: The first parent.
+    :param ind2: The second parent.
+    :param innerpb: The chance of a swap between inner trees.
+    :returns: A tuple of the two individuals.
     """
     if not 0 <= innerpb <= 1:
         checks.number("innerpb", innerpb, 0, 1)
     genes1, genes2 = ind1.genes, ind2.genes
-    if random.random() >= innerpb:
+    if generator().random() >= innerpb:
         start1, start2 = 1 + _below(len(genes1)), 1 + _below(len(genes2))
         stop1, stop2 = start1 + 1 + _below(2), start2 + 1 + _below(2)
         _set_inputs(ind1, genes1[1:start1] + genes2[start2:stop2] + genes1[stop1:])
@@ -162,11 +167,11 @@ def _on_subtree(change: Callable[[Inner], Inner]) -> Callable[[TreeOfTrees], Non
 
 
 def _moved(tree: Inner) -> Inner:
-    return min(99, max(1, tree[0] % 100 + round(random.gauss(0, 15)))), tree[1], tree[2]
+    return min(99, max(1, tree[0] % 100 + round(generator().gauss(0, 15)))), tree[1], tree[2]
 
 
 def _resized(tree: Inner) -> Inner:
-    return _grow(max(0, inner_size(tree) + random.choice((-2, -1, 1, 2))))
+    return _grow(max(0, inner_size(tree) + generator().choice((-2, -1, 1, 2))))
 
 
 def _split(tree: Inner) -> Inner:
@@ -201,13 +206,15 @@ def check_kinds(kinds: Mapping[str, float]) -> None:
 def mutNetwork(
     individual: TreeOfTrees, kinds: Mapping[str, float] = MIXED_MUTATION
 ) -> tuple[TreeOfTrees]:
-    """Apply one kind of mutation, drawn by the weights in `kinds`.
+    """Make one random change in place. One that would break a size limit changes nothing.
 
-    The outer tree: "add", "drop" or change an "input", "flip" its arc (or the target's form),
-    add or remove a "link", or redraw the "prior". An inner tree: "move" a cut, "split" a state,
-    or "regrow" a subtree. One that would break a size limit changes nothing.
+    :param individual: The tree of trees to mutate.
+    :param kinds: The weight of each kind of change. In the outer tree: "add", "drop" or change an
+        "input", "flip" its arc (or the target's form), add or remove a "link", or redraw the
+        "prior". In an inner tree: "move" a cut, "split" a state, or "regrow" a subtree.
+    :returns: A tuple of the one individual.
     """
     if kinds is not MIXED_MUTATION:
         check_kinds(kinds)
-    _MUTATIONS[random.choices(list(kinds), list(kinds.values()))[0]](individual)
+    _MUTATIONS[generator().choices(list(kinds), list(kinds.values()))[0]](individual)
     return (individual,)

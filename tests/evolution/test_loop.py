@@ -19,6 +19,7 @@ SETUPS = {
     "constants": {"constant_steps": 3},
     "terms": {"scaling": "terms", "constant_steps": 2, "ridge": 1e-6},
     "smape": {"metric": "smape"},
+    "fitted to mape": {"metric": "mape", "scaling": "terms", "constant_steps": 2},
     "two objectives": {"individual": tsf.FormulaErrorSize},
     "own ephemerals": {"pset": tutorial_pset()},
 }

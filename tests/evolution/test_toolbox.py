@@ -162,7 +162,7 @@ def test_a_planted_rule_is_found():
         ({"scaling": "log"}, "scaling"),
         ({"max_height": 500}, "max_height"),
         ({"max_size": 0}, "max_size"),
-        ({"max_depth": 5}, "max_height.*not 'max_depth'"),
+        ({"max_depth": 5}, "max_depth"),
         ({"initial_heights": (4, 2)}, "initial_heights"),
         ({"penalty": -1}, "penalty"),
         ({"constant_steps": -1}, "constant_steps"),

@@ -16,8 +16,8 @@ EVERYTHING.addPrimitive(math.atan2, 2)
 
 
 @compiled
-def run_sweep(symbols, codes, values, X, target, power, gram):
-    return sweep(symbols, codes, values, X, target, power, gram)
+def run_sweep(symbols, codes, values, X, target, gram):
+    return sweep(symbols, codes, values, X, target, gram)
 
 
 def least_squares(table, columns):
@@ -34,7 +34,7 @@ def test_linear_scaling_is_least_squares():
         assert toolbox.evaluate(individual).error == pytest.approx(error)
 
 
-@pytest.mark.parametrize("metric", ["nmse", "mae", "smape"])
+@pytest.mark.parametrize("metric", ["nmse", "rmse", tsf.metrics.mse])
 @pytest.mark.parametrize(
     "terms",
     [
@@ -50,8 +50,10 @@ def test_weighted_terms_are_least_squares_even_when_collinear(terms, metric):
         text = f"add({text}, {term})" if at % 2 else f"sub({term}, {text})"
     columns = [by_gp_compile(tree(term, toolbox.pset), toolbox.pset, TABLE) for term in terms]
     individual, expected = tree(text, toolbox.pset), least_squares(TABLE, columns)
-    np.testing.assert_allclose(toolbox.model(individual).predict(TABLE), expected, atol=1e-9)
-    error = getattr(tsf.metrics, metric)(TABLE.target, expected)
+    np.testing.assert_allclose(
+        toolbox.model(individual).predict(TABLE), expected, atol=1e-6 if callable(metric) else 1e-9
+    )
+    error = getattr(tsf.metrics, str(metric), metric)(TABLE.target, expected)
     assert toolbox.evaluate(individual).error == pytest.approx(error)
 
 
@@ -85,7 +87,7 @@ def test_derivatives_match_central_differences(name):
     slopes = [(predict(forest.values + h) - predict(forest.values - h)) / 2e-7 for h in steps]
     lines = np.array([*slopes, SIGNED.target - predict(forest.values)])
     gram, size = np.zeros((8, 8)), len(lines)
-    loss = run_sweep(language.symbols, *forest[:2], scorer.X, scorer.target, 2, gram)
+    loss = run_sweep(language.symbols, *forest[:2], scorer.X, scorer.target, gram)
     assert loss == pytest.approx(lines[-1] @ lines[-1])
     np.testing.assert_allclose(np.tril(gram[:size, :size]), np.tril(lines @ lines.T), 1e-5, 1e-5)
 
@@ -104,7 +106,7 @@ def numpy_only_pset(table):
 
 
 @pytest.mark.parametrize("pset", [tsf.safe_pset, numpy_only_pset])
-@pytest.mark.parametrize("metric", ["nmse", "mae"])
+@pytest.mark.parametrize("metric", ["nmse", "mae", "smape", "worst_ape"])
 def test_planted_constants_are_recovered(pset, metric):
     _, toolbox = planted(pset, metric=metric, constant_steps=50)
     start = tree("add(add(mul(1.0, tanh(mul(0.3, x_a_0))), mul(0.1, x_b_0)), 0.5)", toolbox.pset)

@@ -2,7 +2,6 @@ import math
 import pickle
 import random
 import re
-import time
 
 import numpy as np
 import pytest
@@ -98,14 +97,15 @@ def test_sympy_gives_the_predictions():
 @pytest.mark.parametrize(
     "names", [BUILT_IN, ["add", "sub", "mul", "div"], ["aq", "min", "exp", "mul"]]
 )
-def test_large_formulas_export_quickly_and_exactly(names):
+def test_large_formulas_export_compactly_and_exactly(names):
     toolbox = tsf.formula_toolbox(SHORT, tsf.safe_pset(SHORT, names))
     random.seed(0)
     trees = (tsf.genRamped(toolbox.pset, 4, 9, max_size=130) for _ in range(1000))
     for individual in [nodes for nodes in trees if len(nodes) >= 100][:3]:
-        formula, start = toolbox.model(individual), time.process_time()
+        formula = toolbox.model(individual)
         expression, latex = formula.to_sympy(), formula.to_latex()
-        assert time.process_time() - start < 3
+        # Spelling branches out would make the expression grow exponentially.
+        assert len([*sympy.preorder_traversal(expression)]) < 10 * formula.size
         assert latex.count("{") == latex.count("}")
         np.testing.assert_allclose(by_sympy(expression), formula.predict(SHORT), 1e-9, 1e-12)
 

@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt fitting of a tree's constants, with reverse-mode derivatives."""
+"""Levenberg-Marquardt least squares for a tree's constants, with reverse-mode derivatives."""
 
 import math
 
@@ -23,19 +23,17 @@ def sweep(
     values: Floats,
     X: Floats,
     target: Floats,
-    power: int,
     gram: Floats,
 ) -> float:
     """One tree's loss. Unless `gram` is empty, also add to it the Gram matrix of [J, residual].
 
-    J has a column for each tunable constant, in order. For `power` 1 the rows are weighted by
-    the inverse of their residual, which makes the step one of reweighted least squares.
+    J has a column for each fitted constant, in order.
     """
     size, rows = len(codes), len(target)
     stops, free_before = np.empty(size, np.int64), np.zeros(size + 1, np.int64)
     for node in range(size):
         stops[node] = subtree_stop(symbols.arities, codes, node)
-        free_before[node + 1] = free_before[node] + symbols.tunable[codes[node]]
+        free_before[node + 1] = free_before[node] + symbols.fitted[codes[node]]
     free = free_before[size]
     memory = np.empty(2 * size * _BLOCK + 8)
     base = aligned(memory)
@@ -48,7 +46,7 @@ def sweep(
                 filled[i] = values[node]
     lines = np.zeros((len(gram), _BLOCK))
     operands = np.empty(size + 4, np.int64)
-    floor, total = 0.0, 0.0
+    total = 0.0
     for first in range(0, rows, _BLOCK):
         length = min(_BLOCK, rows - first)
         for node in range(size - 1, -1, -1):
@@ -61,22 +59,19 @@ def sweep(
                     operands[k], child = results[child], stops[child]
                 apply(symbols.opcodes[code], symbols.kernels[code], results[node], operands, length)
         predicted, wanted = view(results[0], length), target[first : first + length]
-        total += total_loss(predicted, wanted, power)
+        total += total_loss(predicted, wanted, 2)
         if not len(gram):
             continue
         adjoints[0] = base + 8 * _BLOCK * size
         seed, residual = view(adjoints[0], length), lines[free]
-        floor = 0.05 * total / (first + length) + 1e-300
         for i in range(length):
-            miss = wanted[i] - predicted[i]
-            seed[i] = 1.0 if power == 2 else 1 / math.sqrt(max(abs(miss), floor))
-            residual[i] = miss * seed[i]
+            seed[i], residual[i] = 1.0, wanted[i] - predicted[i]
         for node in range(size):
             code = codes[node]
             if free_before[stops[node]] == free_before[node]:
                 continue
             adjoint, child = view(adjoints[node], length), node + 1
-            if symbols.tunable[code]:
+            if symbols.fitted[code]:
                 line = lines[free_before[node]]
                 for i in range(length):
                     line[i] = adjoint[i]
@@ -94,7 +89,7 @@ def sweep(
                         slope[i] *= adjoint[i]
                 child = stops[child]
         add_gram(lines, free + 1, length, gram)
-    memory[0] = floor  # A last use keeps the memory alive: only its address was in use above.
+    memory[0] = total  # A last use keeps the memory alive: only its address was in use above.
     return total
 
 
@@ -104,7 +99,6 @@ def fit_constants(
     forest: Forest,
     X: Floats,
     target: Floats,
-    power: int,
     steps: int,
     ridge: float,
 ) -> Floats:
@@ -115,17 +109,17 @@ def fit_constants(
         codes, values = forest.codes[start:stop], fitted[start:stop]
         places, free = np.empty(len(codes), np.int64), 0
         for node in range(len(codes)):
-            places[free], free = node, free + symbols.tunable[codes[node]]
+            places[free], free = node, free + symbols.fitted[codes[node]]
         damping, padded = 1e-3, (free + 4) // 4 * 4
         for _ in range(steps if free else 0):
             gram = np.zeros((padded, padded))
-            loss = sweep(symbols, codes, values, X, target, power, gram)
+            loss = sweep(symbols, codes, values, X, target, gram)
             reached, trial = np.inf, values.copy()
             while math.isfinite(loss) and not reached < loss and damping < 1e4:
                 step = solve(gram, gram[free, :free], damping + ridge)
                 for k in range(free):
                     trial[places[k]] = values[places[k]] + step[k]
-                reached = sweep(symbols, codes, trial, X, target, power, np.empty((0, 0)))
+                reached = sweep(symbols, codes, trial, X, target, np.empty((0, 0)))
                 for k in range(free):
                     if not math.isfinite(trial[places[k]]):
                         reached = np.inf

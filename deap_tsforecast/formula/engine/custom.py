@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +11,6 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.cpython.unsafe.tuple import tuple_setitem
 
 from ..._core.arrays import Floats
 from .pointers import KERNEL, view
@@ -19,6 +19,9 @@ Function = Callable[..., Any]
 
 # Zeros, signs and overflow are where protected primitives take their other branch.
 _PROBES = (0.0, 1.0, -2.5, 0.3, 800.0, math.inf, math.nan)
+
+# The warning filters belong to the whole process, so threads take turns to change them.
+_FILTERS = threading.RLock()
 
 
 def _probes(arity: int) -> Floats:
@@ -29,7 +32,7 @@ def _probes(arity: int) -> Floats:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
+    with _FILTERS, warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         yield
 
@@ -96,17 +99,26 @@ def _run_kernel(built: Any, *arguments: Any) -> Any:
 
 
 @cache
+def _reader(arity: int) -> Function:
+    """A compiled function that reads one row of `arity` operands into a tuple."""
+    if not arity:
+        return numba.njit(lambda operands, row: ())
+    earlier = _reader(arity - 1)
+    return numba.njit(
+        lambda operands, row: (*earlier(operands, row), view(operands[arity - 1], row + 1)[row])
+    )
+
+
+@cache
 def kernel(function: Function, arity: int) -> Any:
     """A compiled loop over `function`, or None if numba cannot compile it or changes its result."""
     source = getattr(function, "py_func", function)
-    zeros, probes = (0.0,) * arity, _probes(arity)
+    read, probes = _reader(arity), _probes(arity)
 
     def loop(out: int, operands: Any, count: int) -> None:
         result = view(out, count)
         for row in range(count):
-            values = zeros
-            for at in range(arity):
-                values = tuple_setitem(values, at, view(operands[at], count)[row])
+            values = read(operands, row)
             try:
                 result[row] = scalar(*values)
             except Exception:

@@ -183,6 +183,8 @@ def _branch(
     if kind == _CONSTANT and grammar.tunable[code]:
         noise = (uniform(state) + uniform(state) - 1) * math.exp(-4 * uniform(state))
         codes[0], values[0] = code, old_values[start] + noise * (0.5 + abs(old_values[start]))
+        if not grammar.ranges[code, 0] <= values[0] <= grammar.ranges[code, 1]:
+            values[0] = _new_value(grammar, code, state)
         return start, stop, 1
     if kind == _SUBTREE:
         return start, stop, _grow(grammar, type_, 0, 3, state, codes, values, 0)

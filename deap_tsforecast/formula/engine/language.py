@@ -12,20 +12,24 @@ import numpy as np
 from deap import gp
 
 from ..._core.arrays import Bits, Floats, Ints
-from ..._core.draws import seeded
+from ..._core.draws import restoring
 from ..primitives import ADD, CONSTANT, CUSTOM, INPUT, MUL, opcode_of
-from ..sets import constant_node, draw_constant
+from ..sets import constant_node
 from . import custom
+from .ephemerals import domain_of, is_ours
 from .forest import Forest, all_complete, used_symbols
 
 
 class Symbols(NamedTuple):
-    """What the machine needs to know, by code. An input's code is its column."""
+    """What the machine needs to know, by code. An input's code is its column.
+
+    `fitted` marks the constants that may take any value.
+    """
 
     opcodes: Ints
     arities: Ints
     kernels: Ints
-    tunable: Ints
+    fitted: Ints
 
 
 class Grammar(NamedTuple):
@@ -33,7 +37,7 @@ class Grammar(NamedTuple):
 
     `choices[type, 0]` lists the terminals that give a type and `choices[type, 1]` its
     primitives, as many as `counts` says. A new constant is drawn between its `limits`; NaN
-    limits leave it for its own Python generator.
+    limits leave it for its own Python generator. A constant may be nudged within its `ranges`.
     """
 
     arities: Ints
@@ -42,6 +46,7 @@ class Grammar(NamedTuple):
     choices: Ints
     counts: Ints
     limits: Floats
+    ranges: Floats
     tunable: Ints
     leaf_share: float
     add_code: int
@@ -62,10 +67,15 @@ def language_of(pset: gp.PrimitiveSetTyped) -> "Language":
     return language
 
 
+def _signature(node: Any) -> tuple[Any, ...]:
+    return node.name, node.ret, *getattr(node, "args", ())
+
+
 class Language:
     """Numbers a set's symbols: arguments first, then the rest, then `add`, `mul` and a literal.
 
-    The last three spell out weighted terms and stray constants, whatever the set holds.
+    The last three spell out weighted terms and stray constants, whatever the set holds. A name
+    may have several signatures; `variants` lists their codes, the one in `pset.mapping` first.
     """
 
     def __init__(self, pset: gp.PrimitiveSetTyped) -> None:
@@ -75,10 +85,17 @@ class Language:
         others = [node for name, node in pset.mapping.items() if name not in self.arguments]
         self.nodes: list[Any] = [*(pset.mapping[name] for name in self.arguments), *others]
         self.codes = {node.name: code for code, node in enumerate(self.nodes)}
+        self.variants = {name: [code] for name, code in self.codes.items()}
+        self._signatures = {_signature(node): code for code, node in enumerate(self.nodes)}
+        for node in itertools.chain(*pset.terminals.values(), *pset.primitives.values()):
+            if _signature(node) not in self._signatures:
+                self._signatures[_signature(node)] = len(self.nodes)
+                self.variants.setdefault(node.name, []).append(len(self.nodes))
+                self.nodes.append(node)
         self.literal = len(self.nodes) + 2
         self.types = list(dict.fromkeys([pset.ret, *pset.terminals, *pset.primitives]))
         self._choices = [
-            [[self.codes[node.name] for node in pool.get(type_, ())] for type_ in self.types]
+            [[self._signatures[_signature(node)] for node in pool.get(t, ())] for t in self.types]
             for pool in (pset.terminals, pset.primitives)
         ]
         self._leaf_share = pset.terms_count / max(1, self.extent)
@@ -87,6 +104,11 @@ class Language:
         arities = [node.arity if isinstance(node, gp.Primitive) else 0 for node in self.nodes]
         self.arities = np.array([*arities, 2, 2, 0])
         self.tunable = np.array([*(isinstance(node, type) for node in self.nodes), 0, 0, 1])
+        self.domains = {
+            code: domain_of(node) for code, node in enumerate(self.nodes) if self.tunable[code]
+        }
+        self.fitted = self.tunable.copy()
+        self.fitted[list(self.domains)] = [own.continuous for own in self.domains.values()]
         self._objects = np.array([*self.nodes, None, None, None], object)
         self._names: dict[bytes, frozenset[str]] = {}
 
@@ -108,13 +130,14 @@ class Language:
     @cached_property
     def _fixed_values(self) -> Floats | None:
         values = np.zeros(self.literal + 1)
-        for code in np.flatnonzero(self.opcodes[: len(self.nodes)] == CONSTANT):
-            node = self.nodes[code]
-            with seeded(0):
-                value = self.value_of(node() if self.tunable[code] else node)
-            if not isinstance(value, Real):
+        for code in np.flatnonzero(self.opcodes[: len(self.nodes)] == CONSTANT).tolist():
+            if self.tunable[code]:
+                if not self.domains[code].numeric:
+                    return None
+            elif isinstance(value := self.value_of(self.nodes[code]), Real):
+                values[code] = value
+            else:
                 return None
-            values[code] = value
         return values
 
     @cached_property
@@ -129,7 +152,7 @@ class Language:
             if built is None:
                 return None
             kernels[code] = built.address
-        return Symbols(self.opcodes, self.arities, kernels, self.tunable)
+        return Symbols(self.opcodes, self.arities, kernels, self.fitted)
 
     @cached_property
     def grammar(self) -> Grammar:
@@ -137,15 +160,16 @@ class Language:
         size, number = self.literal + 1, self.types.index
         returns = np.zeros(size, np.int64)
         accepts = np.zeros((size, self.arities.max()), np.int64)
-        limits = np.zeros((size, 2))
+        limits, ranges = np.zeros((size, 2)), np.tile([-np.inf, np.inf], (size, 1))
         if self.symbols is not None:
             limits[:] = np.asarray(self._fixed_values)[:, None]
         for code, node in enumerate(self.nodes):
             returns[code] = number(node.ret)
             accepts[code, : self.arities[code]] = [number(t) for t in getattr(node, "args", ())]
             if self.tunable[code]:
-                ours = getattr(node.func, "func", None) is draw_constant
-                limits[code] = node.func.args if ours and self.symbols is not None else np.nan
+                compiled = is_ours(node) and self.symbols is not None
+                limits[code] = node.func.args if compiled else np.nan
+                ranges[code] = self.domains[code].low, self.domains[code].high
         counts = np.array([[len(pool) for pool in kind] for kind in self._choices]).T.copy()
         if not counts[:, 0].any():
             raise ValueError("the primitive set has no terminals")
@@ -155,7 +179,7 @@ class Language:
                 choices[type_, kind, : len(pool)] = pool
         adds = [c for c in self._choices[1][0] if self.opcodes[c] == ADD and not accepts[c].any()]
         return Grammar(
-            self.arities, returns, accepts, choices, counts, limits, self.tunable,
+            self.arities, returns, accepts, choices, counts, limits, ranges, self.tunable,
             self._leaf_share, adds[0] if adds else -1,
         )  # fmt: skip
 
@@ -164,6 +188,9 @@ class Language:
         nodes = list(itertools.chain.from_iterable(trees))
         find, literal = self.codes.get, self.literal
         codes = np.array([find(node.name, literal) for node in nodes], np.int64)
+        if len(self.codes) < len(self.nodes):
+            for at, node in enumerate(nodes):
+                codes[at] = self._signatures.get(_signature(node), codes[at])
         edges = np.array([0, *itertools.accumulate(map(len, trees))])
         forest = Forest(codes, np.arange(len(nodes), dtype=float), edges[:-1], edges[1:])
         if not all_complete(self.arities, codes, forest.starts, forest.stops):
@@ -198,7 +225,7 @@ class Language:
         if not len(new):
             return
         seed_of = dict(zip(trees.tolist(), seeds.tolist(), strict=True))
-        with seeded(0):
+        with restoring():
             for at, tree in zip(new, forest.stops.searchsorted(new, "right").tolist(), strict=True):
                 if tree in seed_of:
                     random.seed(seed_of.pop(tree))
@@ -209,6 +236,7 @@ class Language:
         codes, values, starts, stops = forest.compact()
         flat = self._objects[codes].tolist()
         free = np.flatnonzero(self.tunable[codes])
+        discrete = {self.nodes[code]: own for code, own in self.domains.items() if own.members}
         for at, value in zip(free.tolist(), values[free].tolist(), strict=True):
             if value != value and flat[at] is not None:
                 flat[at] = flat[at]()
@@ -216,6 +244,8 @@ class Language:
                 flat[at] = nodes[int(value)]
             elif flat[at] is None:
                 flat[at] = gp.Terminal(value, False, self.types[0])
+            elif flat[at] in discrete:
+                flat[at] = constant_node(flat[at], discrete[flat[at]].restore(value))
             else:
                 flat[at] = constant_node(flat[at], value)
         return [
@@ -227,8 +257,9 @@ class Language:
         used = used_symbols(forest.codes, forest.starts, forest.stops, max(1, len(self.arguments)))
         keys = used.view(f"V{used.shape[1]}").ravel().tolist()
         if len(self._names) > 100_000:
-            self._names.clear()
-        for key in set(keys).difference(self._names):
+            self._names = {}  # not cleared, because another thread may be reading it
+        names = self._names
+        for key in set(keys).difference(names):
             bits = np.unpackbits(np.frombuffer(key, np.uint8), bitorder="little")
-            self._names[key] = frozenset(itertools.compress(self.arguments, bits))
-        return [self._names[key] for key in keys]
+            names[key] = frozenset(itertools.compress(self.arguments, bits))
+        return [names[key] for key in keys]

@@ -1,0 +1,29 @@
+"""What the toolboxes of both families share."""
+
+from functools import partial
+from typing import Any
+
+from deap import base
+
+_BUILT_ON = {"expr": "individual", "individual": "population"}
+
+
+def overridden(preset: Any, **options: Any) -> Any:
+    """A preset, which is a named tuple, with those `options` that are not None."""
+    return preset._replace(**{name: own for name, own in options.items() if own is not None})
+
+
+class Toolbox(base.Toolbox):
+    """A `base.Toolbox` whose `population` follows `individual`, and `individual` follows `expr`.
+
+    DEAP binds an entry's arguments when it is registered. Here users never see that happen, so
+    they could not know to register the later entries again.
+    """
+
+    def __setattr__(self, alias: str, new: Any) -> None:
+        old = getattr(self, alias, None)
+        super().__setattr__(alias, new)
+        entry = getattr(self, _BUILT_ON.get(alias, ""), None)
+        if isinstance(entry, partial) and any(own is old for own in entry.args):
+            arguments = [new if own is old else own for own in entry.args]
+            self.register(_BUILT_ON[alias], entry.func, *arguments, **entry.keywords)
