@@ -93,7 +93,9 @@ def _to_floats(cells: pd.Series) -> pd.Series:
 
 
 def _decimal_mark(table: pd.DataFrame, bare: pd.Series, separator: str) -> str:
-    point, comma = _votes(bare)
+    point, comma = _votes(sample(bare))
+    if bool(point) == bool(comma):
+        point, comma = _votes(bare)
     if point or comma:
         return "." if point >= comma else ","
     doubtful = matches(bare, r"-?[0-9]{1,3}[.,][0-9]{3}")
