@@ -1,5 +1,8 @@
 """Weights and constants under metrics other than squares, against linear programs."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from formula_helpers import random_trees, tree, typed_pset
@@ -110,6 +113,20 @@ def test_a_term_that_overflows_gets_the_worst_fitness():
     toolbox = tsf.formula_toolbox(tsf.LagTable(SERIES["laser"], 1), metric="mae", scaling="terms")
     individual = tree("add(y1, mul(mul(y1, 1e300), 1e300))", toolbox.pset)
     assert toolbox.evaluate(individual).error == np.inf
+
+
+def test_another_process_finds_the_kernel_compiled():
+    script = """
+import deap_tsforecast as tsf
+from deap_tsforecast.formula.engine import descent
+
+table = tsf.LagTable([1, 3, 2, 5, 4], 1)
+toolbox = tsf.formula_toolbox(table, metric=tsf.metrics.mae, scaling="linear")
+toolbox.evaluate(toolbox.decode(["y1"]))
+"""
+    exec(script)
+    check = "assert not descent._fit.stats.cache_misses"
+    subprocess.run([sys.executable, "-c", script + check], check=True)
 
 
 def test_an_exception_in_a_metric_reaches_the_caller():

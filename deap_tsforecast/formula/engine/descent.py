@@ -6,8 +6,9 @@ also converges on metrics with kinks. No step that raises the metric is taken.
 """
 
 import math
+import threading
 from collections.abc import Callable
-from contextvars import ContextVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -32,11 +33,22 @@ _DIFFERENCE = 1e-8  # the step of a forward difference, as a share of a typical 
 # error, and lowers the metric by less than this share of itself.
 _SMALL_MOVE, _SMALL_GAIN = 3e-2, 1e-4
 
-_ERROR_OF: ContextVar[Callable[[Floats], float]] = ContextVar("error_of")
+
+class _Running(threading.local):
+    """The Python function that this thread is fitting weights to."""
+
+    error_of: Any = None
+
+    def __repr__(self) -> str:
+        # The cache of compiled code is keyed on this, so it must not hold an address.
+        return "_Running()"
+
+
+_RUNNING = _Running()
 
 
 def _python_loss(predicted: Floats) -> float:
-    return _ERROR_OF.get()(predicted)
+    return _RUNNING.error_of(predicted)
 
 
 @inner
@@ -264,8 +276,8 @@ def fit_terms(
     problem = (outputs, lines, edges, bases, target, ridges, intercept)
     if isinstance(loss, int):
         return _fit(loss, *problem)
-    token = _ERROR_OF.set(loss)
+    outer, _RUNNING.error_of = _RUNNING.error_of, loss
     try:
         return _fit(PYTHON, *problem)
     finally:
-        _ERROR_OF.reset(token)
+        _RUNNING.error_of = outer
