@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import deap_tsforecast as tsf
-from deap_tsforecast.evolution.averaging import WEIGHTINGS
+from deap_tsforecast.models.average import WEIGHTINGS
 
 # Each process: its two true lags, and its next value (or change) from theirs.
 PLANTED = {

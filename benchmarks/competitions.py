@@ -26,7 +26,7 @@ def sets(every):
             yield f"{name} {frequency}", series
 
 
-def panel(series, h, period, seed):
+def panel(series, h, period, seed, **settings):
     import deap_tsforecast as tsf
 
     frame = pd.DataFrame(
@@ -36,14 +36,16 @@ def panel(series, h, period, seed):
             "y": np.concatenate(series),
         }
     )
-    forecasts = tsf.PanelForecaster(period, seed=seed).fit(frame).predict(h, LEVELS)
+    forecasts = tsf.PanelForecaster(period, seed=seed, **settings).fit(frame).predict(h, LEVELS)
     return forecasts[COLUMNS].to_numpy().reshape(len(series), h, -1)
 
 
-def forecaster(series, h, period, seed):
+def forecaster(series, h, period, seed, **settings):
     import deap_tsforecast as tsf
 
-    return np.array([tsf.Forecaster(period, seed=seed).fit(y).predict(h, LEVELS) for y in series])
+    return np.array(
+        [tsf.Forecaster(period, seed=seed, **settings).fit(y).predict(h, LEVELS) for y in series]
+    )
 
 
 def peer(name):
@@ -64,7 +66,7 @@ METHODS = {"PanelForecaster": panel, "Forecaster": forecaster} | {
 }
 
 
-def forecast_all(method, seed, every):
+def forecast_all(method, seed, every, **settings):
     warnings.simplefilter("ignore")
     walks = 100 + np.random.default_rng(0).normal(size=(20, 90)).cumsum(axis=1)
     METHODS[method](list(walks), 4, 4, seed)
@@ -72,7 +74,7 @@ def forecast_all(method, seed, every):
     for name, series in sets(every):
         first, start = next(iter(series.values())), time.process_time()
         values = [np.asarray(own.x, float) for own in series.values()]
-        forecasts = METHODS[method](values, int(first.h), int(first.period), seed)
+        forecasts = METHODS[method](values, int(first.h), int(first.period), seed, **settings)
         results[name] = (time.process_time() - start, forecasts.tolist())
     return results
 

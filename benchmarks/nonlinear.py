@@ -1,13 +1,15 @@
 """One-step accuracy on nonlinear and driver-led series, beside AutoARIMA, Operon and LightGBM.
 
-Every method gets the same training part, the same lags and the same drivers, and is not refitted
-on the test part. Scores are test NMSE: the median over seeds, for methods that have one.
+Every method gets the same training part, lags and driver lags, and is not refitted on the test
+part. Operon and LightGBM also get the transform that `Forecaster` chose and its CPU time, and
+Operon its primitives. Scores are test NMSE: the median over seeds, for methods that have one.
 """
 
 import argparse
 import time
 import warnings
-from functools import cache
+from dataclasses import asdict
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -68,93 +70,158 @@ def suite():
     }
 
 
-def ours(y, train, lags, drivers, seed):
+DRIVER_LAGS = [0, 1, 2]
+
+
+def forecaster(name, seed, **settings):
+    """A fitted `Forecaster`, and its test forecasts."""
     import deap_tsforecast as tsf
 
+    y, train, lags, drivers = suite()[name]
     known = [] if drivers is None else list(drivers)
-    model = tsf.Forecaster(lags=lags, known_ahead=known, seed=seed)
+    model = tsf.Forecaster(
+        lags=lags, exog_lags=DRIVER_LAGS, known_ahead=known, seed=seed, **settings
+    )
     model.fit(y[:train], None if drivers is None else drivers[:train])
-    return model.one_step(y, drivers).to_numpy()[train:]
+    return model, model.one_step(y, drivers).to_numpy()[train:]
 
 
-def arima(y, train, lags, drivers, seed):
+def transform_of(name):
+    """The transform of `Forecaster`'s heaviest member that has one, as plain data."""
+    import deap_tsforecast as tsf
+
+    average = forecaster(name, 0)[0].model_
+    members = [average.models[at] for at in np.argsort(-average.weights)]
+    found = [own.transform for own in members if isinstance(own, tsf.Transformed)]
+    y, train = suite()[name][:2]
+    return asdict(found[0] if found else tsf.Transform.fit(y[:train]))
+
+
+def arima(name, seed, terms):
     from statsforecast.models import AutoARIMA
 
-    X = None if drivers is None else drivers.to_numpy(float)
+    y, train, _, drivers = suite()[name]
+    X = None
+    if drivers is not None:
+        X = np.hstack([drivers.shift(lag).bfill().to_numpy(float) for lag in DRIVER_LAGS])
     model = AutoARIMA().fit(y[:train], None if X is None else X[:train])
     future = None if X is None else X[-1:]
     return model.forward(y, 1, X, future, fitted=True)["fitted"][train:]
 
 
-def regression(make):
-    def run(y, train, lags, drivers, seed):
-        columns = [y[lags - lag : -lag] for lag in range(1, lags + 1)]
-        if drivers is not None:
-            columns += [
-                *drivers.to_numpy(float)[lags:].T,
-                *drivers.to_numpy(float)[lags - 1 : -1].T,
-            ]
-        X, cut = np.column_stack(columns), train - lags
-        return make(seed).fit(X[:cut], y[lags:train]).predict(X[cut:])
+def regression(fit):
+    """A method from `fit(X, z, seed, seconds)`, which gives a regressor of the transformed series."""
+
+    def run(name, seed, terms):
+        import deap_tsforecast as tsf
+
+        y, train, lags, drivers = suite()[name]
+        transform = tsf.Transform(**terms["transform"])
+        raw = tsf.LagTable(y, lags + (transform.trend == "difference"), 1, drivers, DRIVER_LAGS)
+        features = [own for own in raw.features if own != tsf.Lag(lags + 1)]
+        X = np.column_stack([transform.forward(raw.column, own) for own in features])
+        z, early = transform.apply(y).to_numpy()[raw.index], raw.index < train
+        regressor = fit(X[early], z[early], seed, terms["seconds"])
+        return transform.backward(raw.take(~early).column, regressor.predict(X[~early]))
 
     return run
 
 
-def operon(seed):
+def operon(X, z, seed, seconds, evaluations=None):
     from pyoperon.sklearn import SymbolicRegressor
 
+    if evaluations is None:  # as many as fit in the time, going by a short run
+        start = time.process_time()
+        operon(X, z, seed, None, 5000)
+        evaluations = int(5000 * seconds / (time.process_time() - start))
+        UNCOUNTED.append(time.process_time() - start)
     return SymbolicRegressor(
+        allowed_symbols="add,sub,mul,aq,tanh,fmin,fmax,constant,variable",
         population_size=200,
         pool_size=200,
         optimizer_iterations=5,
-        max_evaluations=100_000,
+        max_evaluations=max(evaluations, 2000),
         n_threads=1,
         random_state=seed,
-    )
+    ).fit(X, z)
 
 
-def lightgbm(seed):
+def lightgbm(X, z, seed, seconds):
+    """The best, on the last fifth of the training rows, of its defaults and random settings."""
     from lightgbm import LGBMRegressor
 
-    return LGBMRegressor(n_jobs=1, random_state=seed, verbose=-1)
+    generator, cut, start = np.random.default_rng(seed), len(z) * 4 // 5, time.process_time()
+    settings, tried = {}, []
+    while not tried or time.process_time() - start < seconds:
+        model = LGBMRegressor(n_jobs=1, random_state=seed, verbose=-1, **settings)
+        tried.append(
+            (np.mean((model.fit(X[:cut], z[:cut]).predict(X[cut:]) - z[cut:]) ** 2), model)
+        )
+        settings = {
+            "n_estimators": int(generator.choice([100, 300])),
+            "learning_rate": generator.choice([0.03, 0.1]),
+            "num_leaves": int(generator.choice([4, 8, 31])),
+            "min_child_samples": int(generator.choice([3, 10, 20])),
+            "extra_trees": bool(generator.integers(2)),
+        }
+    return min(tried, key=lambda own: own[0])[1].fit(X, z)
 
 
+UNCOUNTED = []  # CPU seconds that a method spent on finding out its own speed
 METHODS = {
-    "Forecaster": ours,
-    "naive": lambda y, train, *_: y[train - 1 : -1],
+    "Forecaster": lambda name, seed, terms: forecaster(name, seed)[1],
+    "naive": lambda name, *_: suite()[name][0][suite()[name][1] - 1 : -1],
     "AutoARIMA": arima,
     "Operon": regression(operon),
+    "Operon, longer": regression(partial(operon, evaluations=100_000)),
     "LightGBM": regression(lightgbm),
 }
 
 
-def measure(method, names, seeds):
+def nmse(name, forecasts):
+    """The error of the finite forecasts alone, which flatters a peer; and whether all are finite."""
+    y, train = suite()[name][:2]
+    misses = forecasts - y[train:]
+    finite = np.isfinite(misses)
+    return float(np.mean(misses[finite] ** 2) / y[train:].var()), bool(finite.all())
+
+
+def measure(method, terms, seeds):
+    """`terms` has, by series, the transform and the CPU seconds that a peer gets."""
     warnings.simplefilter("ignore")
-    METHODS[method](*suite()["laser, paper"], 0)
+    if method == "transforms":
+        return {name: transform_of(name) for name in terms}
+    first = next(iter(terms))
+    METHODS[method](first, 0, terms[first])  # to warm up
     rows = []
-    for name in names:
-        y, train, lags, drivers = suite()[name]
-        for seed in range(seeds if method in ("Forecaster", "Operon") else 1):
+    for name, own in terms.items():
+        for seed in range(1 if method in ("naive", "AutoARIMA") else seeds):
+            UNCOUNTED.clear()
             start = time.process_time()
-            misses = METHODS[method](y, train, lags, drivers, seed) - y[train:]
-            # A peer is scored on its finite forecasts alone, which flatters it.
-            finite = np.isfinite(misses)
-            error = np.mean(misses[finite] ** 2) / y[train:].var()
-            rows.append((name, method, float(error), time.process_time() - start, not finite.all()))
+            error, finite = nmse(name, METHODS[method](name, seed, own))
+            seconds = time.process_time() - start - sum(UNCOUNTED)
+            rows.append((name, method, error, seconds, not finite))
     return rows
 
 
 if __name__ == "__main__":
     serve(measure)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("methods", nargs="*", default=list(METHODS), help=", ".join(METHODS))
+    peers = [name for name in METHODS if name != "Forecaster"]
+    parser.add_argument("peers", nargs="*", default=peers, help="; ".join(peers))
     parser.add_argument("--series", nargs="+", default=list(suite()))
     parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
-    rows = [
-        r for own in options.methods for r in isolated(__file__, own, options.series, options.seeds)
-    ]
-    table = pd.DataFrame(rows, columns=["series", "method", "NMSE", "CPU s", "non-finite"])
+    names, columns = (
+        dict.fromkeys(options.series),
+        ["series", "method", "NMSE", "CPU s", "non-finite"],
+    )
+    rows = isolated(__file__, "Forecaster", names, options.seeds)
+    seconds = pd.DataFrame(rows, columns=columns).groupby("series")["CPU s"].median()
+    transforms = isolated(__file__, "transforms", names, 1)
+    terms = {name: {"transform": transforms[name], "seconds": seconds[name]} for name in names}
+    rows += [row for own in options.peers for row in isolated(__file__, own, terms, options.seeds)]
+    table = pd.DataFrame(rows, columns=columns)
     for measured in ("NMSE", "CPU s"):
         medians = table.pivot_table(measured, "series", "method", "median", sort=False)
         medians.loc["geometric mean"] = np.exp(np.log(medians).mean())

@@ -24,7 +24,7 @@ def cli() -> None:
 def _prepare(horizon: int, levels: list[float]) -> None:
     """Refuse now what forecasting would refuse after the fit, and listen for the compiler."""
     from .._core import checks
-    from ..forecasting.fitted import checked_levels
+    from ..models.intervals import checked_levels
     from ..series.timeline import MAX_HORIZON
     from . import compiling
 

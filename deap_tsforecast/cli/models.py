@@ -12,7 +12,7 @@ import pandas as pd
 from ..forecasting.estimator import Estimator
 from ..forecasting.fitted import Fitted
 from ..forecasting.forecaster import Forecaster
-from ..forecasting.panel import PanelForecaster
+from ..forecasting.panel.forecaster import PanelForecaster
 from ..parallel import WorkerDiedError
 from .dataset import Dataset
 
@@ -43,12 +43,6 @@ def unfitted(
 def load(path: Path) -> AnyForecaster:
     """A saved model of either kind."""
     return cast(AnyForecaster, Estimator.load(path))
-
-
-def history(fitted: Fitted) -> pd.Series:
-    """A fitted series' values by time."""
-    observed = fitted.observed
-    return pd.Series(observed.values, observed.times(0, len(observed.values)))
 
 
 def one_series(model: AnyForecaster, unique_id: str | None) -> Fitted:
@@ -84,7 +78,7 @@ def _require_same_start(model: AnyForecaster, data: Dataset) -> None:
     """Numbered rows start at 0, so a file of only new values would overwrite the oldest ones."""
     for key, rows in data.frame.groupby("unique_id") if data.is_panel else [(None, data.frame)]:
         if key in model.series_:
-            old, new = history(model.series_[key]).dropna(), rows.set_index("ds")["y"]
+            old, new = model.series_[key].observed.series().dropna(), rows.set_index("ds")["y"]
             if not old.equals(new.reindex(old.index)):
                 raise ValueError(
                     "the file has no time column, so it must start with all the values that the "

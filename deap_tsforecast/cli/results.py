@@ -16,11 +16,10 @@ from ..forecasting import report
 from ..forecasting.backtest import Backtest
 from ..forecasting.fitted import Fitted
 from ..network.model import NetworkModel
-from ..plots.members import members
 from ..plots.text import PLAIN, printable
 from . import console
 from .dataset import Dataset
-from .models import AnyForecaster, history
+from .models import AnyForecaster
 from .paths import write_output
 
 MAX_CHARTS = 12
@@ -89,7 +88,7 @@ def write_forecast(
     """Write any fan charts, then the CSV, whose reader may leave early."""
 
     def draw(key: Any, rows: pd.DataFrame, ax: Any) -> Any:
-        return plots.fan_chart(rows, history(model.series_[key]), ax=ax)
+        return plots.fan_chart(rows, model.series_[key].observed.series(), ax=ax)
 
     if plot:
         _draw_each(forecasts, draw, names.get("y", ""), plot)
@@ -119,6 +118,6 @@ def draw_model(fitted: Fitted, path: Path) -> None:
     import matplotlib
 
     matplotlib.use("agg")  # the diagrams size their own figures through pyplot
-    has_network = any(isinstance(own.model, NetworkModel) for own in members(fitted.model))
-    ax: Any = (plots.network_graph if has_network else plots.formula_tree)(fitted.model)
+    has_network = any(isinstance(own.model, NetworkModel) for own in fitted.model.members())
+    ax: Any = (plots.network_graph if has_network else plots.formula_tree)(fitted.current_model)
     _write_picture(ax.figure, path)

@@ -9,9 +9,9 @@ from deap import base
 
 from .._core import checks
 from .._core.arrays import Floats, Ints
+from ..models.scored import scored_model, scored_rows
 from .halloffame import LagHallOfFame
 from .population import Population, lag_set
-from .scored import scored_model, scored_rows
 from .selection import best_first
 
 

@@ -9,14 +9,17 @@ import pandas as pd
 
 from .._core import checks
 from .._core.arrays import Floats
+from ..models.intervals import Levels, checked_levels
 from ..models.model import Model
+from ..models.recipe import RECIPE
+from ..models.screening import candidate_inputs
+from ..models.skill import diebold_mariano
+from ..models.transform import Transform, Transformed
 from ..series.metrics import naive_error
 from ..series.observed import Observed
-from .fitted import Fitted, Levels, checked_levels
-from .preparation import Preparation
-from .recursion import rollout
-from .skill import diebold_mariano
-from .views import View, candidate_inputs
+from ..series.timeline import MAX_HORIZON
+from .design import Design
+from .fitted import Fitted
 
 BASELINES = ("naive", "seasonal_naive", "linear_ar")
 Fit = Callable[[dict[Hashable, Observed]], Mapping[Hashable, Fitted]]
@@ -24,8 +27,11 @@ Fit = Callable[[dict[Hashable, Observed]], Mapping[Hashable, Fitted]]
 
 @dataclass(frozen=True, eq=False)
 class Backtest:
-    """`forecasts` has a row for each window and step: `cutoff`, `ds`, `step`, the actual `y`,
-    `forecast`, any interval ends, the baselines, and MASE's `scale`. A panel's has `unique_id`.
+    """Forecasts from several origins in the past, beside those of three baselines.
+
+    :param forecasts: A row for each window and step: `cutoff`, `ds`, `step`, the actual `y`,
+        `forecast`, any interval ends, the baselines, and MASE's `scale`. A panel's has `unique_id`.
+    :param overlap: How many successive windows share a step.
     """
 
     forecasts: pd.DataFrame
@@ -45,9 +51,13 @@ class Backtest:
         return pd.DataFrame(table).T
 
     def diebold_mariano(self, against: str = "naive", power: float = 1) -> tuple[float, float]:
-        """The statistic (negative favours `forecast`) and p-value, on each window's mean loss.
+        """Test the forecaster against a baseline, on each window's mean loss.
 
         In a panel the losses are scaled, and each series gives one.
+
+        :param against: "naive", "seasonal_naive" or "linear_ar".
+        :param power: 1 for absolute errors, 2 for squared ones.
+        :returns: The statistic, which is negative if the forecaster is better, and the p-value.
         """
         checks.one_of("against", against, BASELINES)
         known = self.forecasts.dropna(subset="y")
@@ -88,9 +98,9 @@ class Backtest:
 def _linear(train: Observed) -> Model | None:
     train = train.without(train.late_drivers())
     try:
-        preparation = Preparation.learn(train.history(), "none", "none", 1)
-        view = View(train, preparation, candidate_inputs(train, None))
-        return view.prepared(view.linear.model, bounded=False)
+        transform = Transform.learn(train.history(), "none", "none", 1)
+        design = Design(train, transform, candidate_inputs(train, RECIPE), RECIPE)
+        return Transformed(design.linear_formula, transform)
     except ValueError:  # too few rows
         return None
 
@@ -101,7 +111,7 @@ def _baselines(known: Observed, linear: Model | None, h: int) -> dict[str, Float
     return {
         "naive": np.full(h, values[-1]),
         "seasonal_naive": np.resize(values[-period:], h),
-        "linear_ar": rollout(linear, known.history(h), origin, h, known.known_ahead)[0]
+        "linear_ar": linear.paths(known.history(h), origin, h, known.known_ahead)[0]
         if linear
         else np.full(h, values[-1]),  # so that every method is scored on the same rows
         "scale": np.full(h, naive_error(known.values, period if len(values) > period else 1)),
@@ -110,8 +120,9 @@ def _baselines(known: Observed, linear: Model | None, h: int) -> dict[str, Float
 
 def first_cutoff(observed: Observed, h: int, windows: int, step: int | None) -> int:
     """How many values the first window trains on."""
-    stride = checks.whole("h", h) if step is None else checks.whole("step", step)
-    needed = checks.whole("h", h) + (checks.whole("windows", windows) - 1) * stride
+    checks.whole("h", h, 1, MAX_HORIZON)
+    stride = h if step is None else checks.whole("step", step)
+    needed = h + (checks.whole("windows", windows) - 1) * stride
     if observed.length - needed < 2:
         raise ValueError(
             f"{windows} windows of {h} steps need {needed + 2} values, not {observed.length}"

@@ -1,40 +1,40 @@
 """What `Forecaster` and `PanelForecaster` share: settings, running a fit, and saving."""
 
+import math
 import pickle
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields
 from typing import Any, Self
 
-import numpy as np
 from tqdm import tqdm
 
 from .._core.documents import FilePath, read_document, write_document
 from .._core.pickling import dumps
-from ..formula.model import Primitives
+from ..models.model import Primitives
+from ..models.recipe import Recipe
 from ..parallel.pool import Pool
-from .evolving import Searcher
 from .fitted import Fitted
-from .pooling import Shared
+from .panel.shared import Group, Shared
 from .saving import FORMAT_VERSION, from_content, to_content
+from .searcher import Searcher
 from .settings import Settings
 
 _FORMAT = "deap_tsforecast model"
 
 
-class Estimator:
+class Estimator(Settings):
     """Fitted series by key, and for a panel the models that they share."""
 
-    def __init__(self, season_length: int | None = None, **settings: Any) -> None:
-        self.settings = Settings(season_length=season_length, **settings)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._series: dict[Hashable, Fitted] = {}
-        self._shared: dict[int, Shared] = {}
+        self._shared: dict[Group, Shared] = {}
 
     def __repr__(self) -> str:
-        usual = vars(Settings())
-        changed = [f"{k}={v!r}" for k, v in vars(self.settings).items() if v != usual[k]]
-        changed += [f"mode={self.mode!r}"] if hasattr(self, "mode") else []
+        values = {own: getattr(self, own.name) for own in fields(self)}
+        changed = [f"{own.name}={value!r}" for own, value in values.items() if value != own.default]
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __getstate__(self) -> bytes:
@@ -42,6 +42,11 @@ class Estimator:
 
     def __setstate__(self, state: bytes) -> None:
         self.__dict__.update(pickle.loads(state))
+
+    @property
+    def settings(self) -> Settings:
+        """The settings alone, without anything that was fitted."""
+        return Settings(**self.keywords())
 
     @property
     def series_(self) -> dict[Hashable, Fitted]:
@@ -53,7 +58,7 @@ class Estimator:
     @contextmanager
     def _searcher(self) -> Iterator[Searcher]:
         settings = self.settings
-        deadline = np.inf if settings.max_time is None else time.time() + settings.max_time
+        deadline = math.inf if settings.max_time is None else time.time() + settings.max_time
         bar = tqdm(desc="searching", unit=" runs", leave=False) if settings.progress else None
         pool = Pool(settings.workers)  # its workers start with its first task
         try:
@@ -71,12 +76,11 @@ class Estimator:
         """Take back what `_extras` gave."""
 
     def save(self, path: FilePath) -> None:
-        """Write the models and their series as versioned JSON, atomically."""
-        head = {
-            "class": type(self).kind(),
-            "settings": self.settings.to_dict(),
-            "extras": self._extras(),
-        }
+        """Write the models and their series as versioned JSON.
+
+        :param path: The file, which is replaced in one step or not at all.
+        """
+        head = {"class": self.kind(), "settings": self.saved_keywords(), "extras": self._extras()}
         write_document(path, _FORMAT, FORMAT_VERSION, head | to_content(self.series_, self._shared))
 
     @classmethod
@@ -86,7 +90,11 @@ class Estimator:
 
     @classmethod
     def load(cls, path: FilePath, primitives: Primitives | None = None) -> Self:
-        """Read what `save` wrote. `primitives` gives the functions of any custom primitives."""
+        """Read what `save` wrote, in this release or an earlier one. No code in it is run.
+
+        :param path: The file.
+        :param primitives: The functions of your own primitives, by name.
+        """
         content = read_document(path, _FORMAT, FORMAT_VERSION)
         wanted = Estimator.__subclasses__() if cls is Estimator else [cls]
         kind = next((own for own in wanted if own.kind() == content.get("class")), None)
@@ -95,10 +103,11 @@ class Estimator:
                 raise ValueError(
                     f"it holds a {str(content.get('class'))[:40]}, not a {wanted[0].kind()}"
                 )
+            recipe = Recipe(**content["settings"].get("recipe", {}))
+            local = {"toolbox": None, "workers": 1, "progress": False, "recipe": recipe}
             loaded: Any = kind()
-            local = {"toolbox": None, "workers": 1, "progress": False}
-            loaded.settings = replace(loaded.settings, **content["settings"] | local)
-            loaded._series, loaded._shared = from_content(content, primitives)
+            vars(loaded).update(Settings(**content["settings"] | local).keywords())
+            loaded._series, loaded._shared = from_content(content, primitives, recipe)
             loaded._restore(content["extras"])
         except ValueError as error:
             raise ValueError(f"cannot read {str(path)!r}: {error}") from None

@@ -8,22 +8,49 @@ import pandas as pd
 from deap import tools
 
 from .._core import checks
-from ..evolution.averaging import ModelAverage
+from ..models.average import ModelAverage
+from ..models.cleaning import Cleaned
+from ..models.intervals import Levels
 from ..series.observed import Observed
 from . import report
 from .backtest import Backtest, run_backtest
-from .choosing import fit_series
 from .estimator import Estimator
-from .fitted import Fitted, Levels, warn_of_gaps
+from .fitted import Fitted, warn_of_gaps
+from .fitting import fit_series
 
 
 class Forecaster(Estimator):
-    """Weighs simple members and evolved ones on a series. `Settings` lists the keywords.
+    """Evolves models of one series, weighs them against simple ones, and forecasts with intervals.
 
-    `logbooks_` holds the logs of the last searches that `fit` ran, if it ran any.
+    :param season_length: The steps in a cycle, or 1 for none; by default it comes from the index.
+    :param lags: The lags that linear and evolved members may read: a count, or a list.
+    :param exog_lags: The same for drivers, or a dict of them by driver. Lag 0 is the target's own
+        time. By default they are screened out to 48 steps or two seasons.
+    :param family: "formula" or "network": what to evolve.
+    :param toolbox: A function from a table to a DEAP toolbox, in place of `family`.
+    :param known_ahead: The drivers whose future values you will give.
+    :param horizon: The steps ahead over which members are weighed and intervals measured.
+    :param population: The individuals in a run.
+    :param generations: Shared among the stages of the search; by default from the series' length.
+    :param runs: The number of independent runs.
+    :param simple_members: Whether baselines and linear models compete with the evolved ones.
+    :param early_exit: Whether to skip the full search where it is unlikely to beat a linear model.
+    :param max_time: Seconds for the searches of one fit. A fit that reaches it is not repeatable.
+    :param seed: Decides the fit. The global `random` state is left as it was.
+    :param workers: The processes that share the runs. Results do not depend on it.
+    :param progress: Whether to show a progress bar.
+    :param recipe: The tuned numbers.
+
+    >>> import deap_tsforecast as tsf
+    >>> fibonacci = [1, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610]
+    >>> forecaster = tsf.Forecaster().fit(fibonacci)
+    >>> forecaster.formula()
+    'y[t-1] + y[t-2]'
+    >>> forecaster.predict(2)["forecast"].round().tolist()
+    [987.0, 1597.0]
     """
 
-    logbooks_: tuple[tools.Logbook, ...] = ()
+    logbooks_: tuple[tools.Logbook, ...] = ()  # of the last searches that `fit` ran
 
     @property
     def _fitted(self) -> Fitted:
@@ -32,48 +59,69 @@ class Forecaster(Estimator):
     @property
     def model_(self) -> ModelAverage:
         """The members and their weights, as a `Model` of the series in its own units."""
-        return self._fitted.model
+        return self._fitted.current_model
 
     @property
     def y_(self) -> pd.Series:
         """The series so far, on its regular timeline."""
-        observed = self._fitted.observed
-        return pd.Series(
-            observed.values, observed.times(0, len(observed.values)), name="y", copy=True
-        )
+        return self._fitted.observed.series()
 
     def _restore(self, extras: dict[str, Any]) -> None:
         if list(self._series) != [None]:
             raise ValueError("it does not hold exactly one series")
 
+    def _observed(self, y: Any, exog: Any) -> dict[Hashable, Observed]:
+        return {None: Observed.of(y, exog, self.season_length, self.settings.known_ahead)}
+
     def fit(self, y: Any, exog: Any = None) -> Self:
-        """Fit to a Series, array or list. `exog` has a column for each driver."""
-        observed = Observed.of(y, exog, self.settings.season_length, self.settings.known_ahead)
-        warn_of_gaps({None: observed})
+        """Fit to a series.
+
+        :param y: A Series, an array or a list, with NaN for what is missing.
+        :param exog: A column for each driver. pandas objects go by time, and arrays by position.
+        """
+        warn_of_gaps(series := self._observed(y, exog))
         with self._searcher() as searcher:
-            self._series = {None: fit_series(observed, searcher)}
+            self._series = {None: fit_series(Cleaned.of(series[None], self.recipe), searcher)}
         self.logbooks_ = tuple(searcher.logbooks)
         return self
 
     def predict(self, h: int, level: Levels = None, exog: Any = None) -> pd.DataFrame:
-        """The next `h` steps by time: `forecast`, then `lo-L` and `hi-L` for each level L.
+        """Forecast the steps after the series' end.
 
-        `exog` gives the drivers that are `known_ahead`, unless `fit` or `update` already has.
+        :param h: The number of steps.
+        :param level: The share of values that an interval should hold, in percent; or several.
+        :param exog: The future of the `known_ahead` drivers, unless `fit` or `update` gave it.
+        :returns: By time: `forecast`, then `lo-L` and `hi-L` for each level L.
         """
         return pd.DataFrame(self._fitted.forecast(h, level, exog), self._fitted.future_times(h))
 
     def sample_paths(self, h: int, n: int = 1000, exog: Any = None, seed: int = 0) -> pd.DataFrame:
-        """`n` simulated futures, one a column. Their quantiles are the intervals'."""
+        """Simulate futures whose quantiles are the intervals'.
+
+        :param h: The number of steps.
+        :param n: The number of futures.
+        :param exog: As in `predict`.
+        :param seed: Decides the draws.
+        :returns: One column a future, by time.
+        """
         paths = self._fitted.paths(h, n, exog, checks.whole("seed", seed, 0))
         return pd.DataFrame(paths.T, self._fitted.future_times(h))
 
     def one_step(self, y: Any, exog: Any = None) -> pd.Series:
-        """The forecast of each value of `y` from those before it; NaN before enough history."""
-        rows, index = self._fitted.rows(y, exog)
-        return pd.Series(self._fitted.one_step(rows), index, name="forecast")
+        """Forecast each value of a series from those before it, with no refit.
+
+        :param y: The series. Bare values start where the training series did.
+        :param exog: Its drivers.
+        :returns: The forecasts, on the index of `y`; NaN before there is enough history.
+        """
+        return self._fitted.one_step(y, exog)[0]
 
     def update(self, y: Any, exog: Any = None) -> Self:
-        """Add observations without evolving again. Bare values follow the last one."""
+        """Add observations without evolving again. New outliers and breaks are taken into account.
+
+        :param y: Bare values follow the last one. A Series goes by its index, so it may revise.
+        :param exog: The drivers at those times, and any of their future.
+        """
         self._series = {None: self._fitted.updated(y, exog)}
         return self
 
@@ -87,25 +135,29 @@ class Forecaster(Estimator):
         level: Levels = None,
         exog: Any = None,
     ) -> Backtest:
-        """Forecast the last `windows` stretches of `h` steps, `step` (default `h`) apart.
+        """Forecast the end of a series from several origins, beside simple baselines.
 
-        A model is fitted before the first window, or with `refit` before each. This forecaster
-        only lends its settings, and is not changed.
+        This forecaster only lends its settings, and is not changed.
+
+        :param y: The series.
+        :param h: The steps in a window.
+        :param windows: The number of windows. The last ends with the series.
+        :param step: The steps between their starts; `h` by default.
+        :param refit: Whether to fit before each window, rather than only before the first.
+        :param level: As in `predict`.
+        :param exog: The series' drivers.
         """
 
         def fit(known: dict[Hashable, Observed]) -> dict[Hashable, Fitted]:
             with self._searcher() as searcher:
-                return {None: fit_series(known[None], searcher)}
+                return {None: fit_series(Cleaned.of(known[None], self.recipe), searcher)}
 
-        series: dict[Hashable, Observed] = {
-            None: Observed.of(y, exog, self.settings.season_length, self.settings.known_ahead)
-        }
-        warn_of_gaps(series)
+        warn_of_gaps(series := self._observed(y, exog))
         result = run_backtest(fit, series, h, windows, step, refit, level)
         return replace(result, forecasts=result.forecasts.drop(columns="unique_id"))
 
     def summary(self) -> str:
-        """The members and weights, the inputs' importance, the skill, and any fallback."""
+        """The members, the inputs' importance, the skill, outliers, breaks and any fallback."""
         return report.summary(self._fitted)
 
     def importance(self) -> pd.Series:
@@ -125,15 +177,20 @@ class Forecaster(Estimator):
         return report.exported(self._fitted).to_sympy()
 
     def to_latex(self, digits: int = 4) -> str:
-        """The whole one-step model in LaTeX."""
+        """The whole one-step model in LaTeX.
+
+        :param digits: The significant figures of each number.
+        """
         return report.exported(self._fitted).to_latex(digits)
 
     def inputs(self, y: Any, exog: Any = None, labels: bool = False) -> pd.DataFrame:
         """The value of each symbol of `to_sympy` at each time of `y`.
 
-        With `labels`, the columns are spelled as in `to_text`.
+        :param y: The series. Its outliers and breaks are taken out, as in `one_step`.
+        :param exog: Its drivers.
+        :param labels: Whether to spell the columns as `to_text` does.
         """
-        rows, index = self._fitted.rows(y, exog)
+        forecasts, rows = self._fitted.one_step(y, exog)
         features = sorted(report.exported(self._fitted).inputs, key=lambda feature: feature.name)
         columns = {own.label if labels else own.name: rows.column(own) for own in features}
-        return pd.DataFrame(columns, index)
+        return pd.DataFrame(columns, forecasts.index)

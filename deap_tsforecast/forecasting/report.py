@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from textwrap import indent
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..evolution.averaging import ModelAverage
-from ..formula.expression import CALLS, Tokens
+from ..formula.expression import Term
 from ..formula.model import FormulaModel
+from ..models.average import ModelAverage
 from ..series.features import Feature
 from ..series.rows import Rows
 from ..series.summaries import SeasonalIndex, Summary
 from .fitted import Fitted
-from .preparation import Prepared
 
 _IMPORTANCE_ROWS = 500
 _MEANINGS = {
@@ -40,40 +38,32 @@ def members_text(model: ModelAverage, names: Sequence[str]) -> str:
 
 def exported(fitted: Fitted) -> FormulaModel:
     """The one-step model as a single formula, with its transforms, bounds and weights."""
-    tokens: Tokens = ()
-    for model, weight in zip(fitted.model.models, fitted.model.weights.tolist(), strict=True):
-        formula: Any = model.flattened() if isinstance(model, Prepared) else model
-        term = formula.tokens if weight == 1 else (CALLS["mul"], weight, *formula.tokens)
-        tokens = (CALLS["add"], *tokens, *term) if tokens else term
-    # Members fitted to different stretches have different patterns, which need different names.
-    patterns = list(dict.fromkeys(own.pattern for own in tokens if isinstance(own, SeasonalIndex)))
-    tokens = tuple(
-        replace(own, tag=patterns.index(own.pattern)) if isinstance(own, SeasonalIndex) else own
-        for own in tokens
-    )
-    return FormulaModel((CALLS["max"], *tokens, 0.0) if fitted.floor == 0 else tokens)
+    patterns: dict[tuple[float, ...], int] = {}
+
+    def read(feature: Feature) -> Term:
+        if isinstance(feature, SeasonalIndex):  # members fitted to other stretches have others
+            feature = replace(feature, tag=patterns.setdefault(feature.pattern, len(patterns)))
+        return Term((feature,))
+
+    factor, shift = fitted.series.level
+    forecast = factor * fitted.model.expression(read) + shift
+    return FormulaModel((np.maximum(forecast, 0.0) if fitted.floor == 0 else forecast).tokens)
 
 
 def importance(fitted: Fitted) -> pd.Series:
     """Each input's share of how far the members' one-step forecasts move when it is shuffled."""
-    history, count = fitted.observed.history(), fitted.observed.length
-    origins = np.arange(max(0, count - 1 - _IMPORTANCE_ROWS), max(1, count - 1))
-    order = np.random.default_rng(0).permutation(len(origins))
+    observed = fitted.series.adjusted
+    origins = np.arange(max(0, observed.length - 1 - _IMPORTANCE_ROWS), max(1, observed.length - 1))
+    rows, order = (
+        Rows(observed.history(), origins),
+        np.random.default_rng(0).permutation(len(origins)),
+    )
     shares: dict[str, float] = {}
     for member, weight in zip(fitted.model.models, fitted.model.weights, strict=True):
-        model, rows = member, Rows(history, origins)
-        if isinstance(member, Prepared):
-            model, rows = member.model, Rows(member.preparation.apply(history), origins)
-        usual, moves = model.predict(rows), dict[Feature, float]()
-        for feature in model.inputs:
-            column = rows.column(feature)
-            rows.cache[feature] = column[order]
-            moves[feature] = float(np.nansum(np.abs(model.predict(rows) - usual)))
-            rows.cache[feature] = column
+        moves = member.sensitivities(rows, order)
         for feature, move in moves.items():
-            shares[feature.label] = shares.get(feature.label, 0) + weight * move / (
-                sum(moves.values()) or 1
-            )
+            share = weight * move / (sum(moves.values()) or 1)
+            shares[feature.label] = shares.get(feature.label, 0) + share
     series = pd.Series(shares, name="importance", dtype=float).sort_index()
     return series.sort_values(ascending=False, kind="stable")
 
@@ -94,9 +84,10 @@ def summary(fitted: Fitted) -> str:
             f"{len(observed.values):,} values from {first} to {last}{missing}; "
             f"season length {observed.period}.",
             "Members:",
-            members_text(fitted.model, fitted.names),
+            members_text(fitted.current_model, fitted.names),
             f"Importance: {shares or 'no input is read'}",
             *([str(fitted.skill)] if fitted.skill else []),
+            *fitted.series.notes(),
             *fitted.notes,
         ]
     )

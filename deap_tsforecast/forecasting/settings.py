@@ -1,68 +1,103 @@
 """What a user chooses before fitting."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 from deap import base
 
 from .._core import checks
-from ..series.table import Lags, LagTable, lag_list
+from ..models.recipe import RECIPE, Recipe
+from ..series.cases import CaseTable
+from ..series.table import Lags, lag_list
 from ..series.timeline import MAX_SEASON
 
+Factory = Callable[[CaseTable], base.Toolbox]
 
-@dataclass(frozen=True, kw_only=True)
+_LIMITS = {
+    "season_length": (1, MAX_SEASON),
+    "horizon": (1, 1000),
+    "generations": (0, 10**7),
+    "population": (4, 10**6),
+    "runs": (1, 1000),
+    "seed": (0, math.inf),
+    "workers": (1, math.inf),
+}
+_OPTIONAL = ("season_length", "horizon", "generations")
+_LOCAL = ("toolbox", "workers", "progress")  # code, and how a fit is run
+
+
+def _lags(name: str, lags: Lags, least: int) -> tuple[int, ...]:
+    listed = lag_list(name, lags, least)
+    checks.whole(f"the number of {name}", len(listed), least, 1000)
+    return tuple(listed)
+
+
+@dataclass(eq=False, repr=False)
 class Settings:
-    """The keyword arguments of `Forecaster` and `PanelForecaster`."""
+    """The arguments of `Forecaster` and `PanelForecaster`. `Forecaster` describes them."""
 
     season_length: int | None = None
+    _: KW_ONLY
     lags: Lags | None = None
+    exog_lags: Lags | Mapping[str, Lags] | None = None
     family: str = "formula"
-    toolbox: Callable[[LagTable], base.Toolbox] | None = None
+    toolbox: Factory | None = None
     known_ahead: Sequence[str] = ()
     horizon: int | None = None
     population: int = 100
     generations: int | None = None
     runs: int = 5
     simple_members: bool = True
+    early_exit: bool = True
     max_time: float | None = None
     seed: int = 0
     workers: int = 1
     progress: bool = False
+    recipe: Recipe = RECIPE
 
     def __post_init__(self) -> None:
         checks.one_of("family", self.family, ("formula", "network"))
-        for name, least, most in (
-            ("season_length", 1, MAX_SEASON),
-            ("horizon", 1, 1000),
-            ("generations", 0, 10**7),
-        ):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, checks.whole(name, getattr(self, name), least, most))
-        for name, least, limit in (
-            ("population", 4, 10**6),
-            ("runs", 1, 1000),
-            ("seed", 0, math.inf),
-            ("workers", 1, math.inf),
-        ):
-            object.__setattr__(self, name, checks.whole(name, getattr(self, name), least, limit))
-        for name in ("simple_members", "progress"):
+        for name, limits in _LIMITS.items():
+            if name not in _OPTIONAL or getattr(self, name) is not None:
+                setattr(self, name, checks.whole(name, getattr(self, name), *limits))
+        for name in ("simple_members", "early_exit", "progress"):
             checks.one_of(name, getattr(self, name), (True, False))
         if self.max_time is not None:
             checks.number("max_time", self.max_time)
         if self.lags is not None:
-            lags = lag_list("lags", self.lags)
-            checks.whole("the number of lags", len(lags), 1, 1000)
-            object.__setattr__(self, "lags", tuple(lags))
+            self.lags = _lags("lags", self.lags, 1)
+        if isinstance(wanted := self.exog_lags, Mapping):
+            self.exog_lags = {str(name): _lags("exog_lags", wanted[name], 0) for name in wanted}
+        elif wanted is not None:
+            self.exog_lags = _lags("exog_lags", wanted, 0)
         if self.toolbox is not None and not callable(self.toolbox):
             raise TypeError("toolbox must be a function that takes a LagTable and gives a Toolbox")
+        if not isinstance(self.recipe, Recipe):
+            raise TypeError(f"recipe must be a Recipe, not {type(self.recipe).__name__}")
         names: Iterable[str] = (
             [self.known_ahead] if isinstance(self.known_ahead, str) else self.known_ahead
         )
-        object.__setattr__(self, "known_ahead", tuple(map(str, () if names is None else names)))
+        self.known_ahead = tuple(map(str, () if names is None else names))
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain data. A toolbox factory is code, so it is left out; so is how a fit was run."""
-        local = ("toolbox", "workers", "progress")
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in local}
+    def lags_by_driver(self, drivers: Collection[str]) -> dict[str, Sequence[int]]:
+        """The lags given for each driver. A list for all gives lag 0 only to those known ahead."""
+        given: Any = self.exog_lags
+        if not isinstance(given, Mapping):
+            names = () if given is None else drivers
+            return {n: [lag for lag in given if lag or n in self.known_ahead] for n in names}
+        for name, lags in given.items():
+            checks.one_of("each name in exog_lags", name, drivers)
+            if 0 in lags and name not in self.known_ahead:
+                raise ValueError(f"exog_lags reads {name!r} at lag 0, so name it in known_ahead")
+        return dict(given)
+
+    def keywords(self) -> dict[str, Any]:
+        """The settings by name."""
+        return {own.name: getattr(self, own.name) for own in fields(Settings)}
+
+    def saved_keywords(self) -> dict[str, Any]:
+        """Those that a saved file holds, as plain data."""
+        kept = {name: value for name, value in self.keywords().items() if name not in _LOCAL}
+        return kept | {"recipe": self.recipe.changes()}

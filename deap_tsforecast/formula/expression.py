@@ -1,9 +1,11 @@
 """A formula apart from any primitive set: calls, features and constants, in prefix order."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from .._core.arrays import Floats
 from ..series.features import Feature
@@ -36,6 +38,12 @@ class Call(NamedTuple):
 
 CALLS = {name: Call(name, arity) for name, (_, arity) in BUILT_IN.items()}
 
+# The built-in log and sqrt agree with NumPy's where the operand is not negative.
+_UFUNCS: dict[np.ufunc, str] = {
+    np.add: "add", np.subtract: "sub", np.multiply: "mul", np.minimum: "min", np.maximum: "max",
+    np.exp: "exp", np.log1p: "log", np.sqrt: "sqrt",
+}  # fmt: skip
+
 Tokens = tuple[Any, ...]
 
 
@@ -61,3 +69,18 @@ def evaluate(tokens: Sequence[Any], rows: Rows) -> Floats:
 
     with np.errstate(all="ignore"):
         return np.full(len(rows), fold(tokens, leaf, Call.__call__), float)
+
+
+class Term(NDArrayOperatorsMixin):
+    """A formula under construction: NumPy arithmetic on it writes tokens instead of numbers."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> "Term":
+        name = _UFUNCS[ufunc]
+        parts = [own.tokens if isinstance(own, Term) else (float(own),) for own in operands]
+        neutral = {"add": (0.0,), "sub": (0.0,), "mul": (1.0,)}.get(name)
+        if parts[-1] == neutral or (parts[0] == neutral and name != "sub"):
+            return Term(parts[0] if parts[-1] == neutral else parts[1])
+        return Term((CALLS[name], *chain.from_iterable(parts)))

@@ -1,8 +1,9 @@
 """A fitted formula."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,50 @@ import numpy as np
 from .._core import checks
 from .._core.arrays import Floats
 from ..models import symbolic
-from ..series.features import Feature
+from ..models.model import Model, Primitives, Reader
+from ..models.transform import Transform, Transformed
+from ..series.features import MAX_LAG, Feature
 from ..series.rows import Rows
 from . import printing
-from .expression import CALLS, Call, Tokens, evaluate, fold
-from .simplify import simplify
+from .expression import CALLS, Call, Term, Tokens, evaluate, fold
+from .simplify import simplify, weighted_sum
 from .variation import MAX_SIZE
-
-Primitives = Mapping[str, Callable[..., Any]]
 
 
 @dataclass(frozen=True)
-class FormulaModel:
-    """A formula with any fitted weights written in. It needs no primitive set."""
+class FormulaModel(Model):
+    """A formula with any fitted weights written in. It needs no primitive set.
+
+    `toolbox.model(individual)` makes one.
+
+    :param tokens: Its primitives, features and constants, in prefix order.
+    :param horizon: How many steps after the latest value its forecast is for.
+
+    >>> import deap_tsforecast as tsf
+    >>> print(tsf.FormulaModel.linear({tsf.Lag(1): 0.5, tsf.Lag(12): -0.25, None: 3}))
+    0.5*y[t-1] - 0.25*y[t-12] + 3
+    """
 
     tokens: Tokens
+    horizon: int = 1
+
+    kind = "formula"
+
+    @classmethod
+    def linear(cls, weights: Mapping[Feature | None, float]) -> "FormulaModel":
+        """A weighted sum.
+
+        :param weights: The weight of each feature; that of None is the intercept.
+        """
+        return cls(weighted_sum([(own,) if own else () for own in weights], weights.values()))
+
+    @classmethod
+    def of(cls, model: Model) -> "FormulaModel":
+        """One formula that does everything a model does: its transforms, bounds and weights.
+
+        :param model: Any model that holds no network.
+        """
+        return cls(model.expression(lambda feature: Term((feature,))).tokens, model.horizon)
 
     @cached_property
     def inputs(self) -> frozenset[Feature]:
@@ -47,7 +77,17 @@ class FormulaModel:
 
     def simplified(self) -> "FormulaModel":
         """The same formula with constants folded and like terms collected."""
-        return FormulaModel(simplify(self.tokens))
+        return replace(self, tokens=simplify(self.tokens))
+
+    def expression(self, read: Reader) -> Term:
+        parts = (read(own).tokens if isinstance(own, Feature) else (own,) for own in self.tokens)
+        return Term(tuple(chain.from_iterable(parts)))
+
+    def untransformed(self, transform: Transform) -> "FormulaModel | None":
+        try:
+            return FormulaModel.of(Transformed(self, transform)).simplified()
+        except ValueError:  # it reads a feature that has no spelling in the series' units
+            return None
 
     def to_text(self, digits: int | None = None) -> str:
         """Infix text, exact unless `digits` rounds the constants. `%` is protected division."""
@@ -66,7 +106,8 @@ class FormulaModel:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data. A user's primitive is stored by name only."""
-        return {"kind": "formula", "tokens": [_plain(token) for token in self.tokens]}
+        tokens = [_plain(token) for token in self.tokens]
+        return {"kind": self.kind, "tokens": tokens, "horizon": self.horizon}
 
     @classmethod
     def from_dict(
@@ -79,7 +120,7 @@ class FormulaModel:
             fold(tokens, id, lambda *_: 0)
         except (IndexError, ValueError):
             raise ValueError("a formula is incomplete") from None
-        return cls(tokens)
+        return cls(tokens, checks.whole("horizon", data.get("horizon", 1), 1, MAX_LAG))
 
 
 def _plain(token: Any) -> Any:
@@ -98,6 +139,7 @@ def _token(item: Any, primitives: Primitives) -> Any:
         checks.one_of("a primitive's name", item, CALLS)
         return CALLS[item]
     if isinstance(item, int | float):
+        float(item)  # JSON integers have no size limit
         return item
     if "primitive" not in item:
         return Feature.from_dict(item)

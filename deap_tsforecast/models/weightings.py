@@ -1,4 +1,7 @@
-"""Ways to weigh the members of an average. Each gives weights that sum to one."""
+"""Ways to weigh the members of an average."""
+
+import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,13 +19,56 @@ def inverse_error(errors: Floats) -> Floats:
     return ratios / ratios.sum()
 
 
+def posterior(log_odds: Floats) -> Floats:
+    """Probabilities from their logarithms, up to a constant."""
+    odds = np.exp(log_odds - log_odds.max())
+    return odds / odds.sum()
+
+
 def bic_posterior(misses: Floats, parameters: Floats) -> Floats:
     """Posterior probabilities from the BIC of Gaussian errors. `misses` has one line a member."""
     rows = misses.shape[1]
     variances = np.maximum(np.square(misses).mean(axis=1), np.finfo(float).tiny)
     bic = rows * np.log(variances) + parameters * np.log(rows)
-    odds = np.exp((bic.min() - bic) / 2)
-    return odds / odds.sum()
+    return posterior(-bic / 2)
+
+
+def log_errors(forecasts: Floats, actual: Floats, floor: float) -> Floats:
+    """The log mean squared error of each column that has any actual value."""
+    seen = np.isfinite(actual)
+    with np.errstate(all="ignore"):
+        squares = np.nan_to_num(np.square(forecasts - actual), nan=1e300, posinf=1e300)
+        means = np.where(seen, squares, 0).sum(axis=0) / seen.sum(axis=0)
+    return np.log(means[seen.any(axis=0)] + floor)
+
+
+def tempered_log_odds(
+    priors: Floats, errors: Floats, cases: Floats, temper: float, decisive: float
+) -> Floats:
+    """The log odds of members whose pasts say only so much about their futures.
+
+    :param priors: Each member's weight before any evidence. The first is the default member.
+    :param errors: Log mean squared errors: a line for each stretch, and a column for each member.
+    :param cases: The number of cases in each stretch.
+    :param temper: The share of the evidence that counts. At 0.5 the priors no longer do.
+    :param decisive: Dividing the first member's error by this on every stretch is no luck, so any
+        further gain counts in full.
+    """
+    gains = (errors[:, :1] - errors).min(axis=0)
+    proven = cases.sum() * np.maximum(gains - math.log(decisive), 0)
+    return np.log(priors) * (1 - 2 * temper) + (proven - temper * cases @ errors) / 2
+
+
+def proven_share(losses: Callable[[float], Floats], proof: float) -> float:
+    """The share, of 1, 0.5 and 0, that a challenger should have in a blend.
+
+    :param losses: The loss of each case, given the challenger's share.
+    :param proof: How many standard errors the gain over a share of 0 must be.
+    """
+    share = min((1.0, 0.5, 0.0), key=lambda own: losses(own).sum())
+    gains = losses(0.0) - losses(share)
+    proven = len(gains) > 1 and gains.sum() > proof * gains.std() * math.sqrt(len(gains))
+    return share if proven else 0.0
 
 
 def stacking(misses: Floats) -> Floats:

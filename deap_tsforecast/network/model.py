@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 
 from .._core import checks
 from .._core.arrays import Floats, Ints
-from ..series.features import Feature
+from ..models.model import Model, Primitives
+from ..series.features import MAX_LAG, Feature
 from ..series.rows import Rows
 from . import counting, export
 from .encoding import MAX_CELLS, MAX_INPUTS
@@ -80,11 +81,17 @@ def _shapes(variables: Sequence[Variable]) -> list[tuple[int, ...]]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NetworkModel:
+class NetworkModel(Model):
     """A discrete Bayesian network whose first variable is the target.
 
-    Each of `tables` has an axis for each parent, then one for its own variable. `means` and
-    `spreads` are the mean and variance of the target in each state, and `span` its whole range.
+    `toolbox.model(individual)` makes one (Novobilski & Kamangar).
+
+    :param variables: The nodes, with their cut points and parents.
+    :param tables: Each node's probabilities: an axis for each parent, then one for itself.
+    :param means: The mean of the target in each of its states.
+    :param spreads: Its variance in each.
+    :param span: Its least and greatest values.
+    :param horizon: How many steps after the latest value its forecast is for.
     """
 
     variables: tuple[Variable, ...]
@@ -92,6 +99,9 @@ class NetworkModel:
     means: Floats
     spreads: Floats
     span: tuple[float, float]
+    horizon: int = 1
+
+    kind = "network"
 
     def __post_init__(self) -> None:
         # The compiled code trusts these shapes.
@@ -129,7 +139,7 @@ class NetworkModel:
         spreads = np.bincount(state, (outcomes - means[state]) ** 2) / counts
         tables = tuple(part.reshape(shape) for part, shape in zip(parts, shapes, strict=True))
         span = (float(outcomes.min()), float(outcomes.max()))
-        return cls(tuple(variables), tables, means, spreads, span)
+        return cls(tuple(variables), tables, means, spreads, span, int(rows.steps.min()))
 
     @cached_property
     def inputs(self) -> frozenset[Feature]:
@@ -246,10 +256,11 @@ class NetworkModel:
             for (quantity, cuts, parents), table in zip(self.variables, self.tables, strict=True)
         ]
         states = {"means": self.means.tolist(), "spreads": self.spreads.tolist()}
-        return {"kind": "network", "variables": variables, **states, "span": list(self.span)}
+        ends = {"span": list(self.span), "horizon": self.horizon}
+        return {"kind": self.kind, "variables": variables, **states, **ends}
 
     @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> Self:
+    def from_dict(cls, data: dict[str, Any], primitives: Primitives | None = None) -> Self:
         """Rebuild from `to_dict`, checking every shape and probability."""
         variables = tuple(map(_variable, data["variables"]))
         tables = []
@@ -261,7 +272,8 @@ class NetworkModel:
         means, spreads, span = (
             checks.numeric_series(name, data[name]) for name in ("means", "spreads", "span")
         )
-        return cls(variables, tuple(tables), means, spreads, tuple(span.tolist()))
+        horizon = checks.whole("horizon", data.get("horizon", 1), 1, MAX_LAG)
+        return cls(variables, tuple(tables), means, spreads, tuple(span.tolist()), horizon)
 
 
 def _variable(item: dict[str, Any]) -> Variable:

@@ -1,14 +1,14 @@
 """A Bayesian network as a graph."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 
 from ..network.model import NetworkModel
 from . import diagram, style
-from .members import heaviest
+from .members import caption, heaviest
 from .text import printable
 
 
@@ -18,13 +18,13 @@ def network_graph(source: Any, *, ax: Axes | None = None) -> Axes:
     The target is orange, and so are the arcs that touch it.
     """
     member = heaviest(source, NetworkModel)
-    variables = member.model.variables
-    names = [printable(member.label(variable.label), 28) for variable in variables]
+    variables = cast(NetworkModel, member.model).variables
+    names = [printable(member.spelled(variable.label), 28) for variable in variables]
     widest = max(map(diagram.box_width, [*names, "10 states"]))
     # On an ellipse, no straight arc passes through a third node.
     tall = max(60.0, 17.0 * len(names)) if len(names) > 2 else 0.0
     wide = max(1.6 * tall, widest * (0.6 + len(names) / 5))
-    ax, font = diagram.canvas(ax, 2 * wide + widest + 10, 2 * tall + 50, member.caption)
+    ax, font = diagram.canvas(ax, 2 * wide + widest + 10, 2 * tall + 50, caption(member))
     places, boxes = [], []
     for at, (name, variable) in enumerate(zip(names, variables, strict=True)):
         angle, states = 2 * math.pi * at / len(names), len(variable.cuts) + 1

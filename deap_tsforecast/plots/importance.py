@@ -7,6 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .._core import checks
+from ..forecasting.forecaster import Forecaster
+from ..models.average import ModelAverage
 from . import style
 from .text import PLAIN, printable
 
@@ -18,11 +20,12 @@ _MEANINGS = {
 
 def lag_importance(source: Any, *, top: int = 15, ax: Axes | None = None) -> Axes:
     """Bars for a `Forecaster`'s importance, a `ModelAverage`'s inclusion, or numbers by name."""
-    if not isinstance(source, pd.Series | Mapping):
-        method = getattr(source, "importance", None) or getattr(source, "inclusion", None)
-        if method is None:
-            raise TypeError("expected a Forecaster, a ModelAverage, or a Series of numbers by name")
-        source = method()
+    if isinstance(source, Forecaster):
+        source = source.importance()
+    elif isinstance(source, ModelAverage):
+        source = source.inclusion()
+    elif not isinstance(source, pd.Series | Mapping):
+        raise TypeError("expected a Forecaster, a ModelAverage, or a Series of numbers by name")
     shares = pd.Series(source, dtype=float).sort_values(ascending=False, kind="stable")
     shares = shares.head(checks.whole("top", top))
     ax = style.axes(ax, (6, 1.2 + 0.28 * max(3, len(shares))))

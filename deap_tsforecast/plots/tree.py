@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import Any
+from typing import Any, cast
 
 from deap import gp
 from matplotlib.axes import Axes
@@ -10,9 +10,10 @@ from matplotlib.axes import Axes
 from .._core import checks
 from ..formula.expression import Call, fold
 from ..formula.model import FormulaModel
+from ..models.model import Member
 from ..series.features import Feature
 from . import diagram, style
-from .members import Member, heaviest
+from .members import caption, heaviest
 from .text import printable
 
 MAX_NODES = 500
@@ -58,10 +59,10 @@ def _negated(node: _Node) -> _Node | None:
     return None
 
 
-def _build(tokens: Any, member: Member[Any], digits: int) -> _Node:
+def _build(tokens: Any, member: Member, digits: int) -> _Node:
     def leaf(token: Any) -> _Node:
         if isinstance(token, Feature | str):
-            name = member.label(token.label) if isinstance(token, Feature) else token
+            name = member.spelled(token.label) if isinstance(token, Feature) else token
             return _Node(printable(name, 28), style.PALE_BLUE)
         text = f"{token:.{digits}g}" if isinstance(token, float) else printable(token, 28)
         return _Node(text, style.PALE_GREY)
@@ -82,16 +83,15 @@ def _build(tokens: Any, member: Member[Any], digits: int) -> _Node:
 def formula_tree(source: Any, *, digits: int = 3, ax: Axes | None = None) -> Axes:
     """A `FormulaModel`, a DEAP tree, or the heaviest formula of an average or a `Forecaster`."""
     if isinstance(source, gp.PrimitiveTree):
-        member: Member[Any] = Member(source, 1.0, "")
-        tokens = tuple(_tokens(source))
+        member = Member(FormulaModel(tuple(_tokens(source))))
     else:
         member = heaviest(source, FormulaModel)
-        tokens = member.model.tokens
+    tokens = cast(FormulaModel, member.model).tokens
     checks.whole("the number of nodes to draw", len(tokens), 1, MAX_NODES)
     root = _build(tokens, member, checks.whole("digits", digits, 1, 17))
     lefts, rights = zip(*root.outline, strict=True)
     height = _LEVEL * (len(root.outline) - 0.3)
-    ax, font = diagram.canvas(ax, max(rights) - min(lefts), height, member.caption)
+    ax, font = diagram.canvas(ax, max(rights) - min(lefts), height, caption(member))
     pending = [(root, -min(lefts), height - 0.35 * _LEVEL)]
     while pending:
         node, x, y = pending.pop()

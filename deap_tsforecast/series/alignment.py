@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core import checks
 from .._core.arrays import Floats, Ints
-from .coercion import as_numbers, driver_frame, time_index
+from .coercion import NotTimesError, as_numbers, driver_frame, in_time_order, is_indexed, time_index
+from .frequency import infer_timeline
+from .rows import UNDATED, History
 from .timeline import Timeline
 
 
@@ -70,3 +73,55 @@ def placed_drivers(
         column = as_numbers(f"exog column {name!r}", frame[name])[rows][near]
         drivers[name] = placed(old.get(name, np.empty(0)), steps[near] - span.start, column)
     return drivers
+
+
+def _times_of(y: Any) -> pd.Index | None:
+    """The times of a Series, or None if all that is known of its rows is their order."""
+    if not isinstance(y, pd.Series) or len(y) < 2:
+        return None
+    try:
+        times = time_index(y.index)
+    except NotTimesError:
+        return None
+    # Numbers that start again from 0 are the row numbers of frames that were joined.
+    return None if times.dtype.kind == "i" and (times == 0).sum() > 1 else times
+
+
+def _by_row(exog: Any, y: Any) -> pd.DataFrame:
+    """Drivers for a series with no times: matched by label if both have labels."""
+    frame = pd.DataFrame(exog)
+    if isinstance(y, pd.Series) and is_indexed(exog):
+        if not (frame.index.is_unique or frame.index.equals(y.index)):
+            raise ValueError("exog repeats an index value, so it cannot be aligned with y")
+        frame = frame.reindex(y.index)
+    if len(frame) != len(y):
+        raise ValueError(f"exog has {len(frame)} rows, but y has {len(y)}")
+    return frame.reset_index(drop=True)
+
+
+def arranged(y: Any, exog: Any) -> tuple[History, Ints, pd.Index]:
+    """A series on its timeline, the steps at which it has a row, and those rows' labels."""
+    values, times = checks.numeric_series("y", y), _times_of(y)
+    labels = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(values))
+    epoch = UNDATED
+    if times is None:
+        times, exog = pd.RangeIndex(len(values)), None if exog is None else _by_row(exog, y)
+        timeline, steps = Timeline("integer", 0, 1), np.arange(len(values))
+    else:
+        rows = in_time_order("y", pd.Series(np.arange(len(values)), times))
+        if not times.is_monotonic_increasing:
+            if times.dtype.kind == "i" and 0 <= times.min() < 2 * len(times):
+                raise ValueError(
+                    "y's index is small whole numbers out of order; if they are times, call "
+                    "sort_index(), and if they are old row numbers, reset_index(drop=True)"
+                )
+            values, labels = values[rows.to_numpy()], labels[rows.to_numpy()]
+        timeline = infer_timeline(rows.index)
+        steps, epoch = timeline.steps(rows.index), timeline.epoch
+        values = values if steps[-1] < len(steps) else placed(np.empty(0), steps, values)
+    drivers = placed_drivers({}, exog, times, timeline, range(len(values)))
+    if drivers and all(np.isnan(own).all() for own in drivers.values()):
+        raise ValueError("exog has no value at any of y's times")
+    blank = np.full(len(values), np.nan)
+    drivers = {name: np.append(own, blank[len(own) :]) for name, own in drivers.items()}
+    return History(values, drivers, epochs=np.array([epoch])), steps, labels

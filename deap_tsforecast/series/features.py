@@ -339,7 +339,7 @@ class DriverLag(Feature):
 
     @property
     def label(self) -> str:
-        plain = self.driver.isidentifier() and not re.fullmatch(r"y|diff\d*", self.driver)
+        plain = self.driver.isidentifier() and not re.fullmatch(r"y|(diff|pattern)\d*", self.driver)
         return f"{self.driver if plain else repr(self.driver)}[t{-self.lag or ''}]"
 
     @property

@@ -1,6 +1,6 @@
 """A user's series and drivers, placed on their timeline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,9 +11,9 @@ import pandas as pd
 from .._core import checks
 from .._core.arrays import Floats, Ints
 from .alignment import placed, placed_drivers
-from .coercion import as_numbers, as_series, is_indexed
+from .coercion import as_numbers, as_series, is_indexed, time_index
 from .frequency import infer_timeline
-from .rows import History
+from .rows import UNDATED, History
 from .timeline import MAX_HORIZON, MAX_SEASON, SPARSEST, Timeline
 
 _SMALLEST = 1e-100  # so that squares, and their sums, keep their precision
@@ -29,6 +29,7 @@ class Observed:
     """Values from step `first` of a timeline on, with NaN for what is missing.
 
     Drivers start there too, and may run further. `fill` picks one of `_fill_rules`.
+    A series that came as bare values is not `dated`.
     """
 
     timeline: Timeline
@@ -39,6 +40,7 @@ class Observed:
     long_period: float
     first: int = 0
     fill: int = 0
+    dated: bool = True
 
     @classmethod
     def of(
@@ -67,11 +69,23 @@ class Observed:
             raise ValueError(f"y's values are all below {_SMALLEST:g}; rescale it")
         period = period if period <= MAX_SEASON else 1
         blank = cls(timeline, np.empty(0), {}, tuple(known_ahead), period, long_period)
-        observed = blank.reading(series, exog, y)
+        observed = replace(blank, dated=is_indexed(y)).reading(series, exog, y)
         for name in known_ahead:
             if name not in observed.drivers:
                 raise ValueError(f"known_ahead names {name!r}, which is not a column of exog")
         return observed.until(len(observed.values))
+
+    @classmethod
+    def with_future(cls, y: Any, exog: Any) -> "Observed":
+        """`of`, for drivers that are known as far ahead as they are given."""
+        if exog is None:
+            return cls.of(y)
+        observed = cls.of(y)
+        times, end = y.index if is_indexed(y) else pd.RangeIndex(len(y)), len(observed.values)
+        further = 0 if is_indexed(exog) else max(0, len(pd.DataFrame(exog)) - len(times))
+        times = time_index(times).append(observed.times(end, end + further)) if further else times
+        observed = observed.merged(None, exog, times)
+        return replace(observed, known_ahead=tuple(observed.drivers))
 
     def reading(self, series: pd.Series, exog: Any, given: Any) -> "Observed":
         """Other data on the same timeline, from its first known value on."""
@@ -128,6 +142,14 @@ class Observed:
         """The number of steps up to the last known value."""
         return len(self.values) - int(np.argmax(~np.isnan(self.values[::-1])))
 
+    def require(self, names: Iterable[str], start: int, stop: int) -> None:
+        """Refuse drivers that lack a value at some position from `start` up to `stop`."""
+        for name in sorted(names):
+            known = np.isfinite(np.append(self.drivers.get(name, [])[start:stop], np.nan))
+            if (count := int(known.argmin())) < stop - start:
+                time = self.times(start + count, start + count + 1)[0]
+                raise ValueError(f"driver {name!r} is needed at {time}; give it in exog")
+
     def late_drivers(self) -> list[str]:
         """The drivers with no value in the series' first half. They would leave too few cases."""
         half = self.length // 2 + 1
@@ -158,8 +180,25 @@ class Observed:
             padded = np.append(column[:total], np.full(max(0, total - len(column)), np.nan))
             drivers[name] = pd.Series(padded).ffill().to_numpy()
         values = np.append(self.filled, np.full(ahead, np.nan))
-        clocks, epochs = np.array([self.first]), np.array([self.timeline.epoch])
+        clocks, epochs = (
+            np.array([self.first]),
+            np.array([self.timeline.epoch if self.dated else UNDATED]),
+        )
         return History(values, drivers, clocks=clocks, epochs=epochs)
+
+    def origins(self, reach: int) -> Ints:
+        """The origins of one-step cases. Those that read a filled value go, if enough are left."""
+        gaps = np.append(0, np.isnan(self.values).cumsum())
+        origins = np.arange(reach - 1, len(self.values) - 1)
+        whole = origins[gaps[origins + 2] == gaps[origins + 1 - reach]]
+        targeted = origins[gaps[origins + 2] == gaps[origins + 1]]
+        return whole if len(whole) >= min(2000, 0.7 * len(targeted)) else targeted
+
+    def latest_origins(self, most: int) -> Ints:
+        """The latest origins that have two cycles, or half the series, behind them."""
+        count = self.length
+        first = min(max(3, 2 * self.period), count // 2) if count > 2 else 0
+        return np.arange(max(first, count - 1 - most), count - 1)
 
     def actual(self, origins: Ints, horizon: int) -> Floats:
         """The values that followed each origin; NaN where they are missing or not yet known."""
@@ -169,6 +208,10 @@ class Observed:
     def times(self, start: int, stop: int) -> pd.Index:
         """The times of the positions from `start` up to `stop`."""
         return self.timeline.times(self.first + start, self.first + stop)
+
+    def series(self) -> pd.Series:
+        """A copy of the values, by time."""
+        return pd.Series(self.values, self.times(0, len(self.values)), name="y", copy=True)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data."""
@@ -190,6 +233,7 @@ class Observed:
             checks.number("long_period", data["long_period"]),
             checks.whole("first", data["first"], 0, 10**8),
             checks.whole("fill", data["fill"], 0, len(_fill_rules(period)) - 1),
+            bool(data.get("dated", True)),
         )
         for name in observed.known_ahead:
             checks.one_of("a driver that is known ahead", name, observed.drivers)

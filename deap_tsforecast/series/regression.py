@@ -1,5 +1,6 @@
-"""Linear least squares."""
+"""Linear regression: least squares, least absolute error, and stepwise choice of inputs."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -47,3 +48,50 @@ def least_squares(
     noise = squares / max(1, np.count_nonzero(roots) - len(singular))
     errors = np.sqrt(noise) * np.sqrt((1 / damped) @ right**2)
     return Regression(weights, residuals, weights / np.where(errors > 0, errors, np.inf))
+
+
+def least_absolute(
+    design: Floats, target: Floats, case_weights: Floats | float = 1.0, ridge: float = 0.0
+) -> Floats:
+    """The weights with about the least absolute error, by reweighted least squares.
+
+    :param design: Finite inputs, one row a case.
+    :param target: The finite value of each case.
+    :param case_weights: What each absolute residual counts for.
+    :param ridge: As in `least_squares`.
+    :returns: A weight for each column of `design`.
+    """
+    residuals = target
+    floor = 0.05 * np.median(np.abs(target)) + 1e-12 * np.abs(target).max() + 1e-300
+    for _ in range(8):
+        shares = case_weights * floor / np.maximum(np.abs(residuals), floor)
+        weights, residuals, _ = least_squares(design, target, shares, ridge)
+    return weights
+
+
+def forward_selection(lines: Floats, target: Floats, cost: float, most: int) -> list[int]:
+    """Choose inputs one at a time, each the one that most lowers the squared error.
+
+    :param lines: The inputs, one line each.
+    :param target: The value of each case.
+    :param cost: What an input must gain, in twice the log-likelihood.
+    :param most: The most inputs to choose.
+    :returns: The positions of the chosen lines, in order, up to the best penalised fit.
+    """
+    lines, rest = lines.copy(), target.copy()
+    sizes, floor = np.einsum("ij,ij->i", lines, lines), EXACT * (rest**2).sum() + 1e-300
+    chosen: list[int] = []
+    scores = [len(rest) * math.log((rest**2).sum() + floor)]
+    while len(chosen) < most and len(chosen) - np.argmin(scores) < 3:
+        left = np.einsum("ij,ij->i", lines, lines)
+        usable = left > 1e-24 * sizes
+        if not usable.any():
+            break
+        gains = np.einsum("ij,j->i", lines, rest) ** 2 / np.where(usable, left, np.inf)
+        best = int(np.argmax(gains >= gains.max() * (1 - 1e-9)))  # ties go to the earlier lag
+        unit = lines[best] / math.sqrt(left[best])
+        rest -= unit * (unit * rest).sum()
+        lines -= np.einsum("ij,j->i", lines, unit)[:, None] * unit
+        chosen.append(best)
+        scores.append(len(rest) * math.log((rest**2).sum() + floor) + cost * len(chosen))
+    return chosen[: np.argmin(scores)]

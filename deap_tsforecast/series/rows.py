@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
@@ -12,6 +12,13 @@ from .._core.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from .features import Feature
+
+
+UNDATED = -(2**62)  # the epoch of a series that came with no times
+
+
+class _Predictor(Protocol):
+    def predict(self, rows: "Rows") -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +56,11 @@ class History:
         own = (part[:count] for part in (self.starts, self.clocks, self.epochs))
         return History(self.values[:stop], drivers, *own)
 
+    @property
+    def origin(self) -> int | None:
+        """The calendar step of the first series' step 0, if it came with times."""
+        return None if self.epochs[0] == UNDATED else int(self.epochs[0])
+
     @cached_property
     def stops(self) -> Ints:
         """One past each series' last position."""
@@ -74,13 +86,14 @@ class Rows:
         self.origins = origins
         self.steps = np.broadcast_to(steps, origins.shape)
         self.cache: dict[Any, Floats] = {}
+        self._given: frozenset[Any] = frozenset()
 
     def __len__(self) -> int:
         return len(self.origins)
 
     def __getstate__(self) -> dict[str, Any]:
         # Columns are far larger than the series they are computed from.
-        return {**self.__dict__, "cache": {}}
+        return {**self.__dict__, "cache": {key: self.cache[key] for key in self._given}}
 
     @property
     def series(self) -> Ints | int:
@@ -98,15 +111,17 @@ class Rows:
         """The step of each row's target on its series' own timeline."""
         return self.time(None)
 
-    def time(self, origin: int | None) -> Ints:
+    def time(self, origin: int | None, start: int = 0) -> Ints:
         """The step of each row's target.
 
         :param origin: The calendar step to count from, or None for the series' own step 0.
+        :param start: The calendar step at which a series with no times is taken to start.
         :returns: One whole number a row.
         """
         shift = self.history.clocks - self.history.starts
         if origin is not None:
-            shift = shift + (self.history.epochs - origin)
+            epochs = self.history.epochs
+            shift = shift + (np.where(epochs == UNDATED, start, epochs) - origin)
         return self.origins + self.steps + shift[self.series]
 
     def read(self, values: Floats, offsets: Ints | int) -> Floats:
@@ -147,9 +162,29 @@ class Rows:
             line[:] = self.cache[feature] if feature in self.cache else feature.compute(self)
         return lines
 
+    def with_columns(self, columns: Mapping[Any, Floats]) -> Self:
+        """The same rows with given values in place of some features', or of the "target"."""
+        changed = copy(self)
+        changed.cache, changed._given = {**self.cache, **columns}, self._given.union(columns)
+        return changed
+
+    def residuals(self, baseline: _Predictor, scale: "Feature | None" = None) -> Self:
+        """The same rows, with what a baseline misses as their target.
+
+        :param baseline: The model whose forecast is subtracted.
+        :param scale: A feature to divide by, so that series of different sizes can be pooled.
+        """
+        misses = self.target - baseline.predict(self)
+        return self.with_columns({"target": misses / (self.column(scale) if scale else 1)})
+
     def take(self, index: Any) -> Self:
         """The rows that a slice, a mask or positions pick."""
         taken = copy(self)
         taken.origins, taken.steps = self.origins[index], self.steps[index]
         taken.cache = {key: column[index] for key, column in self.cache.items()}
         return taken
+
+
+def steps_ahead(history: History, origins: Ints, steps: int) -> Rows:
+    """A row for each step up to `steps` from each origin."""
+    return Rows(history, origins.repeat(steps), np.tile(np.arange(1, steps + 1), len(origins)))

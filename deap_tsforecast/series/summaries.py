@@ -9,6 +9,7 @@ from .._core.arrays import Floats
 from .features import DriverLag, Feature
 from .rows import Rows
 from .smoothing import AMOUNTS, PARTS, summarise
+from .timeline import MAX_SEASON
 
 
 @dataclass(frozen=True)
@@ -51,44 +52,62 @@ class Summary(Feature):
 
 @dataclass(frozen=True)
 class DriverSurprise(DriverLag):
-    """A driver's distance from the mean of its latest `window` values, in their deviations."""
+    """A driver's distance from the mean of its latest `window` values, in their deviations.
+
+    It is read `delay` steps before the target, or with a `lag` no later than `t-lag`.
+    """
 
     window: int = 24
+    delay: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_whole("window")
+        self._check_whole("delay", 0)
+        checks.whole("a driver's window", self.window, 1, 2 * MAX_SEASON)
 
     @property
     def name(self) -> str:
-        return f"surprise{self.window}_{super().name}"
+        return f"surprise{self.window}_{super().name}_{self.delay}"
 
     @property
     def label(self) -> str:
-        return f"surprise({super().label})"
+        return f"surprise({DriverLag(self.driver, max(self.lag, self.delay)).label})"
 
     @property
     def reach(self) -> int:
-        return max(self.lag, self.window)
+        return max(self.lag, self.window, self.delay)
 
     def compute(self, rows: Rows) -> Floats:
-        driver, firsts = rows.history.driver(self.driver), rows.firsts
-        past = driver[np.maximum(rows.origins - np.arange(self.window)[:, None], firsts)]
-        distance = super().compute(rows) - past.mean(axis=0)
+        driver, key = rows.history.driver(self.driver), (DriverSurprise, self.driver, self.window)
+        if key not in rows.cache:
+            past = driver[np.maximum(rows.origins - np.arange(self.window)[:, None], rows.firsts)]
+            rows.cache[key] = np.column_stack([past.mean(axis=0), past.std(axis=0)])
+        mean, deviation = rows.cache[key].T
+        offsets = np.minimum(rows.steps - self.delay, 1 - self.lag if self.lag else rows.steps)
+        distance, rounding = rows.read(driver, offsets) - mean, 1e-12 * np.abs(mean)
         # A driver that has stood still has no deviation, so its first move counts as three.
-        deviation = np.maximum(past.std(axis=0), np.abs(distance) / 3)
-        still = deviation <= 1e-12 * np.abs(past[0])
+        deviation = np.where(deviation > rounding, deviation, np.abs(distance) / 3)
+        still = deviation <= rounding
         return np.where(still, 0.0, distance / np.where(still, 1, deviation))
+
+
+PROJECTED = (Summary, DriverSurprise)  # these have a value for every step ahead
 
 
 @dataclass(frozen=True)
 class TimeStep(Feature):
-    """The number of steps from the start of the training series to `lag` before the target."""
+    """The number of steps from the start of the training series to `lag` before the target.
+
+    `origin` is that start's calendar step. Bare values are taken to begin there.
+    """
 
     lag: int = 0
+    origin: int | None = None
 
     def __post_init__(self) -> None:
         self._check_whole("lag", 0)
+        self._check_origin()
 
     @property
     def name(self) -> str:
@@ -99,7 +118,7 @@ class TimeStep(Feature):
         return f"(t-{self.lag})" if self.lag else "t"
 
     def compute(self, rows: Rows) -> Floats:
-        return (rows.times - self.lag).astype(float)
+        return (rows.time(self.origin, self.origin or 0) - self.lag).astype(float)
 
 
 @dataclass(frozen=True)
@@ -109,12 +128,14 @@ class SeasonalIndex(Feature):
     pattern: tuple[float, ...]
     lag: int = 0
     tag: int = 0
+    origin: int | None = None
 
     def __post_init__(self) -> None:
         checks.whole("the length of pattern", len(self.pattern))
         object.__setattr__(self, "pattern", tuple(map(float, self.pattern)))
         self._check_whole("lag", 0)
         self._check_whole("tag", 0)
+        self._check_origin()
 
     @property
     def name(self) -> str:
@@ -125,4 +146,5 @@ class SeasonalIndex(Feature):
         return f"pattern{self.tag}[t{-self.lag or ''}]"
 
     def compute(self, rows: Rows) -> Floats:
-        return np.array(self.pattern)[(rows.times - self.lag) % len(self.pattern)]
+        times = rows.time(self.origin, self.origin or 0)
+        return np.array(self.pattern)[(times - self.lag) % len(self.pattern)]

@@ -6,7 +6,7 @@ import pytest
 from deap import algorithms, tools
 
 import deap_tsforecast as tsf
-from deap_tsforecast.evolution.scored import scored_model, scored_rows
+from deap_tsforecast.models.scored import scored_model, scored_rows
 
 TABLE = tsf.LagTable(tsf.datasets.laser()[:400], 6)
 

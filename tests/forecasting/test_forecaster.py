@@ -2,6 +2,7 @@ import math
 import random
 import re
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,8 @@ import sympy
 from forecast_helpers import QUICK, autoregression, driven, logistic, mae, monthly, noise
 
 import deap_tsforecast as tsf
-from deap_tsforecast.forecasting.fitted import Fitted
-from deap_tsforecast.forecasting.preparation import POWERS, TRENDS, Preparation, Prepared
 from deap_tsforecast.formula.expression import CALLS
+from deap_tsforecast.models.transform import POWERS, TRENDS
 
 Y = pd.Series(logistic(320), pd.date_range("2020-01-01", periods=320, freq="23min"))
 
@@ -292,19 +292,19 @@ def assert_exports_agree(forecaster, y, exog=None, latex=False):
 @pytest.mark.parametrize("power", POWERS)
 @pytest.mark.parametrize("trend", TRENDS)
 @pytest.mark.parametrize("period", [1, 7])
-def test_exports_reproduce_one_step_under_every_preparation(power, trend, period):
+def test_exports_reproduce_one_step_under_every_transform(power, trend, period):
     y, exog = driven(60)
     forecaster = tsf.Forecaster(known_ahead="x").fit(y[:10], exog).update(y, exog)
     base = forecaster.series_[None]
     add, mul, tanh = (CALLS[name] for name in ("add", "mul", "tanh"))
     inner = tsf.FormulaModel((add, mul, 0.3, tsf.Lag(2), tanh, tsf.DriverLag("x", 0)))
     # Two stretches give two seasonal patterns, which the export must keep apart.
+    bounded = tsf.Bounded(inner, -1.0, 1.2), tsf.Bounded(inner, -1.0, 0.5, {1: 0.4})
     members = [
-        Prepared(inner, Preparation.learn(own.history(), power, trend, period), (-1.0, 1.2))
-        for own in (base.observed, base.observed.until(40))
+        tsf.Transformed(model, tsf.Transform.learn(own.history(), power, trend, period))
+        for model, own in zip(bounded, (base.observed, base.observed.until(40)), strict=True)
     ]
-    average = tsf.ModelAverage(members, [0.6, 0.4])
-    forecaster.series_[None] = Fitted(base.observed, average, "ab", base.spread, None, ())
+    forecaster.series_[None] = replace(base, model=tsf.ModelAverage(members, [0.6, 0.4]))
     assert_exports_agree(forecaster, y, exog, latex=True)
     next_day = forecaster.one_step(y, exog).iloc[-1]
     forecaster.series_[None] = forecaster.series_[None].following(base.observed.until(59))

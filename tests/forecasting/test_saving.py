@@ -73,7 +73,7 @@ def test_pickling_and_copying_even_with_a_lambda(models):
         (lambda text: "", "empty"),
         (lambda text: "a,b\n1,2\n", "not a deap_tsforecast model file"),
         (lambda text: text.replace('"period":12', '"period":11'), "checksum"),
-        (lambda text: text.replace('"version":1', '"version":2'), "newer release"),
+        (lambda text: text.replace('"version":2', '"version":3'), "newer release"),
     ],
 )
 def test_damaged_and_newer_files(path, damage, message):
@@ -118,12 +118,12 @@ NONSENSE = [None, -1, 0, 10**7, 10**400, 1e300, float("nan"), "x", "", [], {}, [
 
 def check_nonsense(model, path, tries):
     model.save(path)
-    content = documents.read_document(path, FORMAT, 1)
+    content = documents.read_document(path, FORMAT, 2)
     cases = [(trail, value) for trail in places(content) for value in NONSENSE]
     for trail, value in random.Random(0).sample(cases, min(tries, len(cases))):
         changed = copy.deepcopy(content)
         reduce(getitem, trail[:-1], changed)[trail[-1]] = value
-        documents.write_document(path, FORMAT, 1, changed)
+        documents.write_document(path, FORMAT, 2, changed)
         try:
             loaded = type(model).load(path)
         except ValueError as error:
@@ -141,10 +141,32 @@ def test_nonsense_with_a_good_checksum_is_refused_or_harmless(models, name, tmp_
     check_nonsense(models[name], tmp_path / "model.json", 40)
 
 
-@pytest.mark.parametrize("name", ["model", "panel"])
-def test_files_of_format_version_1_still_open(name):
-    kind = tsf.Forecaster if name == "model" else tsf.PanelForecaster
+@pytest.mark.parametrize("name", ["model", "evolved", "transformed", "network", "panel", "pooled"])
+def test_files_of_format_version_1_give_the_same_forecasts(name, tmp_path):
+    kind = tsf.PanelForecaster if name in ("panel", "pooled") else tsf.Forecaster
     expected = json.loads((DATA / "forecasts-v1.json").read_text())[name]
-    forecast = kind.load(DATA / f"{name}-v1.json").predict(3, 80)
-    for column, values in expected.items():
-        np.testing.assert_allclose(forecast[column], values, rtol=1e-9)
+    loaded = kind.load(DATA / f"{name}-v1.json")
+    loaded.save(tmp_path / "again.json")
+    for own in (loaded, kind.load(tmp_path / "again.json")):
+        for column, values in expected.items():
+            np.testing.assert_allclose(own.predict(3, 80)[column], values, rtol=1e-9)
+
+
+def test_an_average_of_format_version_1_gives_the_same_forecasts():
+    saved = json.loads((DATA / "average-v1.json").read_text())
+    table = tsf.LagTable(tsf.datasets.laser()[:11], 3)
+    forecasts = tsf.model_from_dict(saved["model"]).predict(table)
+    np.testing.assert_allclose(forecasts, saved["forecasts"], rtol=1e-12)
+
+
+def test_every_fitted_model_is_read_back_from_plain_data_in_a_new_process(models, tmp_path):
+    y = monthly(60)
+    (tmp_path / "model.json").write_text(json.dumps(models["seasonal"].model_.to_dict()))
+    script = f"""
+import json, deap_tsforecast as tsf
+print(tsf.model_from_dict(json.load(open("model.json"))).simulate({y.tolist()}, 3).tolist())
+"""
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True
+    )
+    np.testing.assert_allclose(json.loads(run.stdout), models["seasonal"].predict(3)["forecast"])

@@ -7,8 +7,8 @@ import pytest
 from scipy import optimize, stats
 
 import deap_tsforecast as tsf
-from deap_tsforecast.evolution.averaging import WEIGHTINGS
 from deap_tsforecast.models import weightings
+from deap_tsforecast.models.average import WEIGHTINGS
 from deap_tsforecast.series.rows import History, Rows
 
 TRAIN, TEST = tsf.LagTable(tsf.datasets.laser()[:700], 6).split(500)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from deap import base
 
-from ..models.model import Model
 from ..series.rows import Rows
+from .model import Model
 
 
 def holds_out(toolbox: base.Toolbox) -> bool:

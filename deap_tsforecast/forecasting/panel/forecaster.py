@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,21 +11,24 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from .._core import checks
-from ..parallel.tasks import Failure
-from ..series.observed import Observed
-from ..series.timeline import MAX_HORIZON
-from . import report
-from .backtest import Backtest, first_cutoff, run_backtest
-from .choosing import fit_alone
-from .estimator import Estimator
-from .evolving import Searcher
-from .fitted import FallbackWarning, Fitted, Levels, checked_levels, warn_of_gaps
-from .panel_frame import drivers_of, observed_y, read_panel, split_frame
-from .pooling import Shared, fit_shared
-from .saving import key_from
+from ..._core import checks
+from ...models.cleaning import Cleaned
+from ...models.intervals import Levels, checked_levels
+from ...parallel.tasks import Failure
+from ...series.observed import Observed
+from ...series.timeline import MAX_HORIZON
+from .. import report
+from ..backtest import Backtest, first_cutoff, run_backtest
+from ..estimator import Estimator
+from ..fitted import FallbackWarning, Fitted, warn_of_gaps
+from ..fitting import fit_alone
+from ..saving import key_from
+from ..searcher import Searcher
+from .frame import drivers_of, observed_y, read_panel, split_frame
+from .shared import Group, Shared, fit_shared
 
 MODES = ("combined", "pooled", "per-series")
+_MOST_NAMED = 10
 
 
 def _report(failures: Mapping[Hashable, str], remaining: int) -> None:
@@ -51,20 +54,30 @@ def _up_to_earliest_end(series: Collection[Observed]) -> list[Observed]:
     return [own.until(count) for own, count in zip(series, counts, strict=True) if count > 1]
 
 
+@dataclass(eq=False, repr=False)
 class PanelForecaster(Estimator):
     """Forecasts every series of a long frame: `unique_id`, `ds`, `y`, and any drivers.
 
-    `mode` is "pooled" for one search across the series, "per-series" for a search each, or
-    "combined" to weigh the two by validation. `Settings` lists the other keywords.
-    `failures_` says why any series was left out.
+    It takes all of `Forecaster`'s arguments. `failures_` says why any series was left out.
+
+    :param season_length: The steps in a cycle; by default it comes from each series' times.
+    :param mode: "pooled" for one search across the series, "per-series" for a search each, or
+        "combined" to weigh the two on held-out values.
+
+    >>> import pandas as pd
+    >>> import deap_tsforecast as tsf
+    >>> columns = {"unique_id": [*"aaabbb"], "ds": [1, 2, 3] * 2, "y": [5] * 3 + [70] * 3}
+    >>> tsf.PanelForecaster().fit(pd.DataFrame(columns)).predict(1).round()
+      unique_id  ds  forecast
+    0         a   4       5.0
+    1         b   4      70.0
     """
 
-    def __init__(
-        self, season_length: int | None = None, mode: str = "combined", **settings: Any
-    ) -> None:
-        super().__init__(season_length, **settings)
-        checks.one_of("mode", mode, MODES)
-        self.mode = mode
+    mode: str = "combined"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.one_of("mode", self.mode, MODES)
         self.failures_: dict[Hashable, str] = {}
 
     def _extras(self) -> dict[str, Any]:
@@ -75,55 +88,53 @@ class PanelForecaster(Estimator):
         self.mode = extras["mode"]
         self.failures_ = {key_from(key): str(why) for key, why in extras["failures"]}
 
+    def _cleaned(self, series: Mapping[Hashable, Observed]) -> dict[Hashable, Cleaned]:
+        return {key: Cleaned.of(own, self.recipe) for key, own in series.items()}
+
     def _fit_each(
-        self, series: Mapping[Hashable, Observed], shared: Mapping[int, Shared], searcher: Searcher
+        self, series: Mapping[Hashable, Cleaned], shared: Mapping[Group, Shared], searcher: Searcher
     ) -> tuple[dict[Hashable, Fitted], dict[Hashable, str]]:
         """Give each series its members, with a search of its own where that has weight."""
-        alone = [
-            k
-            for k, own in series.items()
-            if own.period not in shared or shared[own.period].own_share
-        ]
-        task = partial(fit_alone, self.settings, searcher.deadline)
+        pools = {key: shared.get(Group.of(own)) for key, own in series.items()}
+        alone = [key for key, pool in pools.items() if pool is None or pool.own_share]
+        task = partial(fit_alone, searcher.settings, searcher.deadline)
         outcomes = searcher.pool.completed(task, [series[key] for key in alone])
-        quiet = not (self.settings.progress and alone)
-        own = {
-            alone[at]: outcome
-            for at, outcome in tqdm(outcomes, "series", len(alone), disable=quiet)
-        }
+        outcomes = tqdm(outcomes, "series", len(alone), disable=not (self.progress and alone))
+        own = {alone[at]: outcome for at, outcome in outcomes}
         fitted, failures = {}, {}
-        for key, observed in series.items():
+        for key, pool in pools.items():
             outcome = own.get(key)
-            if isinstance(outcome, Failure) and observed.period in shared:
-                note = "Its own search failed, so only the shared members are used"
-                pooled = shared[observed.period].fitted(observed)
-                fitted[key] = replace(pooled, notes=(f"{note}: {outcome.error}",))
-            elif isinstance(outcome, Failure):
+            if not isinstance(outcome, Failure):
+                fitted[key] = own[key] if pool is None else pool.fitted(series[key], outcome)
+            elif pool is None:
                 failures[key] = str(outcome.error)
-            elif observed.period in shared:
-                fitted[key] = shared[observed.period].fitted(observed, outcome)
-            elif outcome is not None:
-                fitted[key] = outcome
+            else:
+                note = (
+                    f"Its own search failed, so only the shared members are used: {outcome.error}"
+                )
+                fitted[key] = replace(pool.fitted(series[key]), notes=(note,))
         return fitted, failures
 
     def _fit(
-        self, series: Mapping[Hashable, Observed], to_pool: Iterable[Observed]
-    ) -> tuple[dict[Hashable, Fitted], dict[Hashable, str], dict[int, Shared]]:
-        groups = defaultdict(list)
-        for observed in to_pool if self.mode != "per-series" else ():
-            groups[observed.period].append(observed)
+        self, series: Mapping[Hashable, Observed], to_pool: Iterable[Observed] | None = None
+    ) -> tuple[dict[Hashable, Fitted], dict[Hashable, str], dict[Group, Shared]]:
+        cleaned, groups = self._cleaned(series), defaultdict(list)
+        pooled = cleaned if to_pool is None else self._cleaned(dict(enumerate(to_pool)))
+        for own in pooled.values() if self.mode != "per-series" else ():
+            groups[Group.of(own)].append(own.adjusted)
         with self._searcher() as searcher:
-            shared = {
-                p: fit_shared(group, searcher, self.mode == "combined")
-                for p, group in groups.items()
-            }
-            return *self._fit_each(series, shared, searcher), shared
+            combined = self.mode == "combined"
+            shared = {key: fit_shared(key, own, searcher, combined) for key, own in groups.items()}
+            return *self._fit_each(cleaned, shared, searcher), shared
 
     def fit(self, frame: pd.DataFrame) -> Self:
-        """Fit to a long frame. A series that cannot be used is reported, and stops no others."""
+        """Fit to a panel. A series that cannot be used is reported, and stops no others.
+
+        :param frame: A row for each value: `unique_id`, `ds`, `y`, and a column for each driver.
+        """
         series, unread = read_panel(dict(split_frame(frame)), self.settings)
         warn_of_gaps(series)
-        fitted, failed, shared = self._fit(series, series.values())
+        fitted, failed, shared = self._fit(series)
         _report(unread | failed, len(fitted))
         self._series, self._shared, self.failures_ = fitted, shared, unread | failed
         return self
@@ -137,7 +148,7 @@ class PanelForecaster(Estimator):
                 raise ValueError(f"the frame lacks the drivers {sorted(missing)}")
         series, unread = read_panel(parts, self.settings, usual.timeline)
         with self._searcher() as searcher:
-            fitted, failed = self._fit_each(series, self._shared, searcher)
+            fitted, failed = self._fit_each(self._cleaned(series), self._shared, searcher)
         return fitted, unread | failed
 
     def predict(
@@ -147,10 +158,13 @@ class PanelForecaster(Estimator):
         exog: pd.DataFrame | None = None,
         frame: pd.DataFrame | None = None,
     ) -> pd.DataFrame:
-        """`unique_id`, `ds`, `forecast` and any interval ends, for each series' next `h` steps.
+        """Forecast the steps after each series' own end.
 
-        `exog` is a long frame of the drivers that are `known_ahead`. With `frame`, its series are
-        forecast instead of the fitted ones, by the pooled model as it stands.
+        :param h: The number of steps.
+        :param level: As in `Forecaster.predict`.
+        :param exog: A long frame of the future of the drivers that are `known_ahead`.
+        :param frame: Other series to forecast instead, by the pooled model as it stands.
+        :returns: `unique_id`, `ds`, `forecast` and any interval ends.
         """
         checks.whole("h", h, 1, MAX_HORIZON)
         levels = checked_levels(level)
@@ -174,7 +188,10 @@ class PanelForecaster(Estimator):
         return pd.DataFrame({"unique_id": ids, "ds": first.append(times), **columns})
 
     def update(self, frame: pd.DataFrame) -> Self:
-        """Add observations, and new series, without evolving the pooled model again."""
+        """Add observations, and new series, without evolving the pooled model again.
+
+        :param frame: The new rows, in the form that `fit` takes.
+        """
         parts = dict(split_frame(frame))
         fitted, failures = self._new_series(
             {k: rows for k, rows in parts.items() if k not in self.series_}
@@ -203,9 +220,16 @@ class PanelForecaster(Estimator):
     ) -> Backtest:
         """As `Forecaster.backtest`, with the windows counted back from each series' own end.
 
-        The pooled model learns nothing later than the earliest cutoff. If the series' times have
-        nothing to do with each other, `shared_clock=False` lets it learn up to each one's own.
+        :param frame: The panel, in the form that `fit` takes.
+        :param h: The steps in a window.
+        :param windows: The number of windows.
+        :param step: The steps between their starts; `h` by default.
+        :param refit: Whether to fit before each window, rather than only before the first.
+        :param level: As in `Forecaster.predict`.
+        :param shared_clock: Whether the series' times are comparable. If so, the pooled model
+            learns nothing later than the earliest cutoff; if not, it learns up to each one's own.
         """
+        checks.whole("h", h, 1, MAX_HORIZON)
         series, failures = read_panel(dict(split_frame(frame)), self.settings)
         for key in list(series):
             try:
@@ -217,7 +241,7 @@ class PanelForecaster(Estimator):
         warn_of_gaps(series)
 
         def fit(known: dict[Hashable, Observed]) -> dict[Hashable, Fitted]:
-            to_pool = _up_to_earliest_end(known.values()) if shared_clock else known.values()
+            to_pool = _up_to_earliest_end(known.values()) if shared_clock else None
             fitted, failed, _ = self._fit(known, to_pool)
             _report(failed, len(fitted))
             return fitted
@@ -225,15 +249,18 @@ class PanelForecaster(Estimator):
         return run_backtest(fit, series, h, windows, step, refit, level)
 
     def summary(self, unique_id: Hashable = None) -> str:
-        """The shared formulas, their skill and any fallback; or the members of one series."""
+        """The shared formulas, their skill and any fallback; or the members of one series.
+
+        :param unique_id: The series to describe; by default, the whole panel.
+        """
         if unique_id is not None:
             if unique_id not in self.series_:
                 raise ValueError(f"there is no fitted series {unique_id!r}")
             return report.summary(self._series[unique_id])
         lines = [f"{len(self.series_):,} series, mode {self.mode!r}."]
-        for period, shared in self._shared.items():
+        for group, shared in self._shared.items():
             lines += [
-                f"Shared members for season length {period}:",
+                f"Shared members for {group}:",
                 report.members_text(shared.model, shared.names),
             ]
             if self.mode == "combined":
@@ -246,5 +273,9 @@ class PanelForecaster(Estimator):
             lines += shared.notes
         notes = Counter(note for own in self._series.values() for note in own.notes)
         lines += [f"{count:,} series: {note}" for note, count in notes.most_common()]
+        odd = {key: named for key, own in self._series.items() if (named := own.series.notes())}
+        lines += [f"Series {key!r}: {note}" for key in list(odd)[:_MOST_NAMED] for note in odd[key]]
+        if len(odd) > _MOST_NAMED:
+            lines.append(f"{len(odd) - _MOST_NAMED:,} more series have outliers or breaks.")
         lines += [f"Left out {key!r}: {why}" for key, why in self.failures_.items()]
         return "\n".join(lines)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..series.coercion import as_series
-from ..series.frequency import infer_timeline
-from ..series.observed import Observed
-from ..series.timeline import Timeline
-from .settings import Settings
+from ...series.coercion import as_series
+from ...series.frequency import infer_timeline
+from ...series.observed import Observed
+from ...series.timeline import Timeline
+from ..settings import Settings
 
 _FEW_TIMES = 10
 

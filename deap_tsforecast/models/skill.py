@@ -11,11 +11,20 @@ from ..series.observed import Observed
 
 
 def diebold_mariano(losses: Floats, other_losses: Floats, overlap: int = 1) -> tuple[float, float]:
-    """The statistic and two-sided p-value; a negative statistic favours `losses`.
+    """Test whether two forecasts differ in accuracy by more than chance.
 
-    `overlap` is how many successive losses share a shock. The correction is Harvey, Leybourne &
-    Newbold's (1997). Pairs with a missing loss are left out. Both results are NaN when there are
-    too few losses, or their difference never varies.
+    This is Diebold & Mariano's test (1995), with Harvey, Leybourne & Newbold's correction (1997).
+
+    :param losses: One method's loss on each case, in time order.
+    :param other_losses: The other's. Pairs with a missing loss are left out.
+    :param overlap: How many successive losses share a shock, as forecasts of h steps do.
+    :returns: The statistic, which is negative if `losses` are lower, and the two-sided p-value.
+        Both are NaN when there are too few losses, or their difference never varies.
+
+    >>> import deap_tsforecast as tsf
+    >>> statistic, p_value = tsf.diebold_mariano([1, 2, 1, 2, 1, 2], [3, 3, 4, 4, 3, 5])
+    >>> statistic < 0, p_value < 0.01
+    (True, True)
     """
     from scipy.special import stdtr
 

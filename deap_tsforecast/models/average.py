@@ -1,7 +1,7 @@
 """A weighted set of models that forecasts as one."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -9,20 +9,18 @@ from deap import base
 from numpy.typing import ArrayLike
 
 from .._core import checks
-from .._core.arrays import Floats
-from ..formula.model import FormulaModel
-from ..models import weightings
-from ..models.model import Model
-from ..network.model import NetworkModel
-from ..series.features import MAX_LAG, Feature
+from .._core.arrays import Floats, Ints
+from ..series.features import Feature
 from ..series.metrics import Metric, error_function
-from ..series.rows import Rows
+from ..series.rows import History, Rows
+from . import weightings
+from .model import Member, Model, Primitives, Reader, listed, read_model
 from .scored import common_rows, holds_out, scored_model
 
 RULES = ("mean", "median", "confidence")
 WEIGHTINGS = ("auto", "equal", "inverse_error", "bic", "stacking", "median", "confidence")
+FEEDBACKS = ("average", "own")
 MAX_MEMBERS = 100_000
-MAX_NESTING = 8
 _BATCH_CELLS = 4_000_000
 
 
@@ -33,14 +31,35 @@ def _one_each(name: str, values: ArrayLike, count: int) -> Floats:
     return numbers
 
 
-class ModelAverage:
-    """Models of either family, combined by `rule`. It is itself a `Model`.
+@runtime_checkable
+class Probabilistic(Protocol):
+    """A model that says how sure it is of each forecast."""
 
-    "mean" and "median" use the fixed `weights`. "confidence" divides them, for each forecast, by
-    the variance that each member gives it. A formula has none of its own: it uses its element of
-    `variances`, or else is as sure as the others are on average. A member with no finite forecast
-    for a row is left out of that row.
+    def variance(self, rows: Rows) -> Floats:
+        """The variance of each row's predictive distribution."""
+
+
+class ModelAverage(Model):
+    """Several models that forecast as one (Novobilski & Kamangar, equations 2 to 4).
+
+    A member with no finite forecast for a row is left out of that row.
+
+    :param models: Models of any kinds.
+    :param weights: One for each model, none negative; equal by default.
+    :param rule: The weighted "mean" or "median"; or "confidence", a mean whose weights are
+        divided, for each forecast, by the variance that each member gives it.
+    :param variances: For "confidence", the variance of each member that gives none itself, as
+        formulas do not. Without it such a member is as sure as the others are on average.
+    :param feedback: What the members are fed in `simulate`: the "average" of their forecasts, or
+        each its "own", in which case their whole paths are averaged.
+
+    >>> import deap_tsforecast as tsf
+    >>> last, before = (tsf.FormulaModel.linear({tsf.Lag(lag): 1}) for lag in (1, 2))
+    >>> tsf.ModelAverage([last, before], weights=[3, 1]).simulate([0, 16], 2).tolist()
+    [12.0, 13.0]
     """
+
+    kind = "average"
 
     def __init__(
         self,
@@ -48,6 +67,7 @@ class ModelAverage:
         weights: ArrayLike | None = None,
         rule: str = "mean",
         variances: ArrayLike | None = None,
+        feedback: str = "average",
     ) -> None:
         self.models = tuple(models)
         count = checks.whole("the number of models", len(self.models), 1, MAX_MEMBERS)
@@ -57,6 +77,7 @@ class ModelAverage:
                     f"a {type(model).__name__} is not a model; use toolbox.model(individual)"
                 )
         checks.one_of("rule", rule, RULES)
+        checks.one_of("feedback", feedback, FEEDBACKS)
         given = np.ones(count) if weights is None else _one_each("weights", weights, count)
         if not given.any():
             raise ValueError("weights must not all be zero")
@@ -64,7 +85,7 @@ class ModelAverage:
         if given.max() > 1 or abs(given.sum() - 1) > 1e-12:
             given /= given.max()
             given /= given.sum()
-        self.weights, self.rule = given, rule
+        self.weights, self.rule, self.feedback = given, rule, feedback
         self.variances = None if variances is None else _one_each("variances", variances, count)
 
     @classmethod
@@ -75,10 +96,12 @@ class ModelAverage:
         weighting: str = "auto",
         rows: Rows | None = None,
     ) -> Self:
-        """Average a hall's members, weighed on the rows that scored them or on other `rows`.
+        """Average the members of a hall of fame.
 
-        `weighting` is one of `WEIGHTINGS`. "auto" is "confidence" for networks alone, and else
-        "stacking".
+        :param halloffame: The individuals.
+        :param toolbox: The toolbox that scored them.
+        :param weighting: As in `fit`.
+        :param rows: The table to weigh them on; by default, the rows that scored them.
         """
         return cls.from_halls([(halloffame, toolbox)], weighting, rows)
 
@@ -89,9 +112,11 @@ class ModelAverage:
         weighting: str = "auto",
         rows: Rows | None = None,
     ) -> Self:
-        """Average several `(halloffame, toolbox)` pairs, of either family, on one series.
+        """Average the members of several halls of fame, of either family, on one series.
 
-        All members are weighed on the same rows, by the first toolbox's metric.
+        :param halls: Pairs of a hall and its toolbox. The first toolbox's metric is used.
+        :param weighting: As in `fit`.
+        :param rows: The table to weigh them on; by default, the rows that all the toolboxes score.
         """
         members = [(toolbox, member) for hall, toolbox in halls for member in hall]
         if not members:
@@ -100,7 +125,7 @@ class ModelAverage:
         metric = getattr(getattr(members[0][0], "scorer", None), "metric", "mse")
         if rows is not None:
             return cls.fit(models, rows, weighting, metric)
-        scored, parameters = list(models), [_parameters(model) for model in models]
+        scored, parameters = list(models), [model.parameters for model in models]
         for at, (toolbox, member) in enumerate(members):
             if holds_out(toolbox):
                 # Its tables did not learn from these rows: only its inputs were chosen on them.
@@ -116,14 +141,41 @@ class ModelAverage:
         weighting: str = "auto",
         metric: Metric = "mse",
     ) -> Self:
-        """Average any models, weighed by how they forecast `rows`."""
+        """Average any models, weighed by how they forecast a table.
+
+        :param models: The members.
+        :param rows: The table. It must not hold the test period.
+        :param weighting: "equal", "inverse_error", "bic", "stacking", "median" or "confidence".
+            "auto" is "confidence" for networks alone, and else "stacking".
+        :param metric: The error behind inverse-error weights, by name or as a function.
+        """
         members = cls(models).models
-        return cls(members, *_weigh(members, [*map(_parameters, members)], rows, weighting, metric))
+        parameters = (model.parameters for model in members)
+        return cls(members, *_weigh(members, parameters, rows, weighting, metric))
 
     @property
     def inputs(self) -> frozenset[Feature]:
         """The features that any member reads."""
         return frozenset().union(*(model.inputs for model in self.models))
+
+    @property
+    def reach(self) -> int:
+        return max(model.reach for model in self.models)
+
+    @property
+    def parameters(self) -> int:
+        return sum(model.parameters for model in self.models)
+
+    @property
+    def horizon(self) -> int:
+        horizons = {model.horizon for model in self.models}
+        if len(horizons) > 1:
+            raise ValueError(f"the members forecast different steps ahead: {sorted(horizons)}")
+        return horizons.pop()
+
+    @property
+    def direct(self) -> bool:
+        return all(model.direct for model in self.models)
 
     def inclusion(self) -> pd.Series:
         """The total weight of the members that read each input, by its label, highest first."""
@@ -140,14 +192,29 @@ class ModelAverage:
         if len(rows) > step:
             parts = (rows.take(slice(at, at + step)) for at in range(0, len(rows), step))
             return np.concatenate([self.predict(part) for part in parts])
-        forecasts = np.array([model.predict(rows) for model in self.models], float)
+        return self.combine(np.array([model.predict(rows) for model in self.models], float), rows)
+
+    def paths(
+        self, history: History, origins: Ints, steps: int, known_ahead: Collection[str] = ()
+    ) -> Floats:
+        if self.feedback == "average":
+            return super().paths(history, origins, steps, known_ahead)
+        each = [model.paths(history, origins, steps, known_ahead).ravel() for model in self.models]
+        return self.combine(np.array(each)).reshape(len(origins), steps)
+
+    def combine(self, forecasts: Floats, rows: Rows | None = None) -> Floats:
+        """Combine the members' forecasts by the rule.
+
+        :param forecasts: One line a member.
+        :param rows: The rows that were forecast, without which "confidence" is a plain mean.
+        """
         usable = np.isfinite(forecasts)
-        forecasts[~usable] = 0
+        forecasts = np.where(usable, forecasts, 0)
         weights = usable * self.weights[:, None]
         # Members of weight zero stand in where all the others fail.
         weights = np.where(weights.any(axis=0), weights, usable)
         with np.errstate(all="ignore"):
-            if self.rule == "confidence":
+            if self.rule == "confidence" and rows is not None:
                 weights = weights * self._confidence(rows, weights > 0)
             if self.rule == "median":
                 combined = weightings.weighted_median(forecasts, weights)
@@ -159,7 +226,7 @@ class ModelAverage:
         """Each member's precision in each row, as a share of the surest member's."""
         variances = np.full(voting.shape, np.nan)
         for at, model in enumerate(self.models):
-            if hasattr(model, "variance"):
+            if isinstance(model, Probabilistic):
                 variances[at] = model.variance(rows)
             elif self.variances is not None:
                 variances[at] = self.variances[at]
@@ -169,39 +236,50 @@ class ModelAverage:
         usual = np.where(known.any(axis=0), precisions.sum(axis=0) / known.sum(axis=0), 1)
         return np.where(known, precisions, usual)
 
+    def members(self) -> Iterator[Member]:
+        for model, weight in zip(self.models, self.weights.tolist(), strict=True):
+            yield from (own._replace(weight=weight * own.weight) for own in model.members())
+
+    def expression(self, read: Reader) -> Any:
+        if self.rule != "mean":
+            raise ValueError(f"an average by {self.rule} has no formula")
+        pairs = zip(self.models, self.weights.tolist(), strict=True)
+        return sum(weight * model.expression(read) for model, weight in pairs)
+
     def to_dict(self) -> dict[str, Any]:
-        """Plain data, which `model_from_dict` reads."""
         return {
-            "kind": "average",
+            "kind": self.kind,
             "rule": self.rule,
             "weights": self.weights.tolist(),
             "variances": None if self.variances is None else self.variances.tolist(),
+            "feedback": self.feedback,
             "models": [model.to_dict() for model in self.models],
         }
 
+    @classmethod
+    def from_dict(cls, data: dict[str, Any], primitives: Primitives | None = None) -> Self:
+        checks.whole("the number of models", len(data["models"]), 1, MAX_MEMBERS)
+        models = [read_model(member, primitives) for member in data["models"]]
+        weights = _one_each("weights", data["weights"], len(models))
+        feedback = data.get("feedback", "average")
+        return cls(models, weights, data["rule"], data.get("variances"), feedback)
+
     def __str__(self) -> str:
         title = "confidence-weighted mean" if self.rule == "confidence" else f"weighted {self.rule}"
-        lines = [f"The {title} of {len(self.models)} model{'s' * (len(self.models) > 1)}:"]
-        for at in np.argsort(-self.weights, kind="stable"):
-            text = str(self.models[at]).replace("\n", "\n" + " " * 9)
-            lines.append(f"  {self.weights[at]:.3f}  {text}")
-        return "\n".join(lines)
+        count = f"{len(self.models)} model{'s' * (len(self.models) > 1)}"
+        return f"The {title} of {count}:\n{listed(map(Member, self.models, self.weights))}"
 
     def __repr__(self) -> str:
         return f"ModelAverage({len(self.models)} models, rule={self.rule!r})"
 
 
-def _parameters(model: Model) -> int:
-    return getattr(model, "parameters", len(model.inputs))
-
-
 def _weigh(
-    models: Sequence[Model], parameters: Sequence[int], rows: Rows, weighting: str, metric: Metric
+    models: Sequence[Model], parameters: Iterable[int], rows: Rows, weighting: str, metric: Metric
 ) -> tuple[Floats, str, Floats | None]:
     """The weights, rule and variances of a weighting. A model that fails on a row gets none."""
     checks.one_of("weighting", weighting, WEIGHTINGS)
     if weighting == "auto":
-        all_networks = all(hasattr(model, "variance") for model in models)
+        all_networks = all(isinstance(model, Probabilistic) for model in models)
         weighting = "confidence" if all_networks else "stacking"
     # NMSE gives the weights that MSE does, but is undefined on constant rows.
     error_of = error_function("mse" if metric == "nmse" else metric, rows)
@@ -215,7 +293,7 @@ def _weigh(
     if weighting == "equal":
         weights[sound] = 1
     elif weighting == "bic":
-        weights[sound] = weightings.bic_posterior(misses, np.array(parameters, float)[sound])
+        weights[sound] = weightings.bic_posterior(misses, np.fromiter(parameters, float)[sound])
     elif weighting == "stacking":
         weights[sound] = weightings.stacking(misses)
     else:
@@ -225,42 +303,3 @@ def _weigh(
     variances = np.full(len(models), np.square(misses).mean(axis=1).max())
     variances[sound] = np.square(misses).mean(axis=1)
     return weights, weighting, variances
-
-
-Primitives = Mapping[str, Callable[..., Any]]
-
-
-def model_from_dict(data: Any, primitives: Primitives | None = None) -> Model:
-    """Rebuild a formula, a network or an average from `to_dict`. Damaged data is a ValueError.
-
-    `primitives` gives the functions of a user's own primitives, which are stored by name.
-    """
-    try:
-        model = _rebuild(data, primitives, 0)
-    except KeyError as error:
-        raise ValueError(f"the model's data has no {error}") from None
-    except (TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
-        raise ValueError(f"the model's data is damaged: {error}") from None
-    for feature in model.inputs:
-        checks.whole(f"the reach of {feature}", feature.reach, 1, 10 * MAX_LAG)
-    return model
-
-
-def _rebuild(data: Any, primitives: Primitives | None, depth: int) -> Model:
-    if not isinstance(data, dict):
-        raise ValueError(f"a model's data must be a dict, not {type(data).__name__}")
-    checks.one_of("a model's kind", data["kind"], ("formula", "network", "average"))
-    if data["kind"] == "network":
-        return NetworkModel.from_dict(data)
-    if data["kind"] == "formula":
-        formula = FormulaModel.from_dict(data, primitives)
-        for token in formula.tokens:
-            if isinstance(token, int):
-                float(token)  # JSON integers have no size limit
-        return formula
-    if depth >= MAX_NESTING:
-        raise ValueError(f"averages are nested more than {MAX_NESTING} deep")
-    checks.whole("the number of models", len(data["models"]), 1, MAX_MEMBERS)
-    models = [_rebuild(member, primitives, depth + 1) for member in data["models"]]
-    weights = _one_each("weights", data["weights"], len(models))
-    return ModelAverage(models, weights, data["rule"], data.get("variances"))

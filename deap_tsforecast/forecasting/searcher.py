@@ -1,0 +1,112 @@
+"""Running a fit's searches: ordinary toolboxes, `eaElitist` and a `LagHallOfFame` each."""
+
+import math
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from deap import base, tools
+from tqdm import tqdm
+
+from .._core.draws import seeded
+from ..evolution.forecasting_toolbox import forecasting_toolbox
+from ..evolution.halloffame import LagHallOfFame
+from ..evolution.loop import eaElitist
+from ..evolution.network_toolbox import network_toolbox
+from ..models.model import Model
+from ..parallel.pool import Pool
+from ..series.cases import CaseTable
+from ..series.features import Feature
+from .settings import Factory, Settings
+
+_TOOLBOXES: dict[str, Factory] = {"formula": forecasting_toolbox, "network": network_toolbox}
+
+
+class Start(NamedTuple):
+    """Where one run starts: its table, earlier survivors, and a linear model's inputs."""
+
+    table: CaseTable
+    survivors: Sequence[Any] = ()
+    linear: Sequence[Feature] = ()
+
+
+class Run(NamedTuple):
+    """The models of a run's hall of fame, best first; its best individuals; and its log."""
+
+    models: list[Model]
+    survivors: list[Any]
+    logbook: tools.Logbook
+
+
+def _sum_of(toolbox: base.Toolbox, features: Sequence[Feature]) -> list[Any]:
+    """An individual that adds up the features, if the toolbox can spell it and weigh its terms."""
+    scorer = getattr(toolbox, "scorer", None)
+    if not features or getattr(scorer, "scaling", None) != "terms":
+        return []
+    room = (getattr(toolbox.mate, "keywords", {}).get("max_size", math.inf) + 1) / 3
+    names = [own.name for own in features][: int(min(room, 16))]
+    if not {"add", *names} <= toolbox.pset.mapping.keys():
+        return []
+    return [toolbox.decode(["add"] * (len(names) - 1) + names)]
+
+
+def _finished(toolbox: base.Toolbox, individual: Any, polishing_rounds: int) -> Model:
+    """An individual's model, after whichever of `improve` and `prune` the toolbox has."""
+    for operator in ["improve"] * polishing_rounds + ["prune"]:
+        if hasattr(toolbox, operator):
+            (individual,) = getattr(toolbox, operator)(toolbox.clone(individual))
+    return toolbox.model(individual)
+
+
+def _run(
+    settings: Settings, family: str, generations: int, seconds: float | None, job: tuple[int, Start]
+) -> Run:
+    (seed, start), size, recipe = job, settings.population, settings.recipe
+    with seeded(seed):
+        toolbox = (settings.toolbox or _TOOLBOXES[family])(start.table)
+        first = [*map(toolbox.clone, start.survivors), *_sum_of(toolbox, start.linear)][:size]
+        for individual in first:
+            del individual.fitness.values
+        hall = LagHallOfFame(recipe.hall_size)
+        population, logbook = eaElitist(
+            first + toolbox.population(n=size - len(first)), toolbox,
+            recipe.cxpb, recipe.mutpb, generations, halloffame=hall, improvepb=recipe.improvepb,
+            stagnation=max(8, generations // 3), max_time=seconds,
+        )  # fmt: skip
+        survivors = tools.selBest(population, max(1, int(size * recipe.survivor_share)))
+        models = [_finished(toolbox, own, recipe.polishing_rounds) for own in hall or survivors[:1]]
+        return Run(models, survivors, logbook)
+
+
+@dataclass(eq=False)
+class Searcher:
+    """Runs searches within one fit's seed, time limit and pool, and keeps the latest logs."""
+
+    settings: Settings
+    pool: Pool
+    deadline: float
+    bar: tqdm | None = None
+    logbooks: list[tools.Logbook] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._seeds = random.Random(self.settings.seed)
+
+    def evolve(
+        self, starts: Sequence[Start], generations: int, share: float, family: str | None = None
+    ) -> list[Run]:
+        """One run from each start, in `share` of the time that is left."""
+        jobs = [(self._seeds.getrandbits(63), start) for start in starts]
+        # One run is not worth starting workers for.
+        pool, seconds = self.pool if len(jobs) > 1 else None, None
+        if self.deadline < math.inf:
+            turns = math.ceil(len(jobs) / (pool.size if pool else 1))
+            seconds = share * max(0.0, self.deadline - time.time()) / turns
+        task = partial(_run, self.settings, family or self.settings.family, generations, seconds)
+        runs = pool.map(task, jobs) if pool else [*map(task, jobs)]
+        self.logbooks = [run.logbook for run in runs]
+        if self.bar is not None:
+            self.bar.update(len(jobs))
+        return runs

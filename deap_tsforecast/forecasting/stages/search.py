@@ -1,0 +1,98 @@
+"""Stage 2: propose members on the training part: baselines, linear models and evolved ones."""
+
+from collections.abc import Sequence
+from statistics import mean
+from typing import NamedTuple
+
+from ...formula.model import FormulaModel
+from ...models.average import ModelAverage
+from ...models.baselines import baselines
+from ..design import Design
+from ..searcher import Run, Searcher
+from ..settings import Settings
+from .prepare import Problem
+
+
+class Candidate(NamedTuple):
+    """Members that share one weight, with the design and the runs that they came from, if any."""
+
+    name: str
+    prior: float
+    parameters: float
+    members: ModelAverage
+    design: Design | None = None
+    runs: Sequence[Run] = ()
+
+
+def _baselines(problem: Problem, settings: Settings) -> list[Candidate]:
+    recipe, candidates = settings.recipe, []
+    for name, weights in baselines(problem.training, recipe).items():
+        fitted = None in weights  # only an intercept is ever estimated
+        prior = 1.0 if name == "smoothing" else recipe.line_prior if fitted else recipe.naive_prior
+        members = ModelAverage([FormulaModel.linear(weights)], feedback="own")
+        candidates.append(Candidate(name, prior, fitted, members))
+    return candidates if problem.held else candidates[:1]
+
+
+def _linear(designs: Sequence[Design]) -> list[Candidate]:
+    """An exact rule, or the autoregressions under the likeliest transform and with no power."""
+    exact = [own for own in designs if own.linear.exact and own.transform.power == "none"]
+    candidates = []
+    for design in exact[-1:] or dict.fromkeys([min(designs, key=Design.linear_score), designs[0]]):
+        if model := design.linear_member():
+            members = ModelAverage([model], feedback="own")
+            prior, parameters = design.recipe.fitted_prior, design.parameters(design.linear_formula)
+            candidates.append(Candidate("linear", prior, parameters, members, design))
+    return candidates
+
+
+def _worth_probing(designs: Sequence[Design]) -> Sequence[Design]:
+    first = designs[0]
+    if first.transform.trend == "none" and not first.transform.season:
+        # On a steady series a formula can bend by itself, and a power would only distort the error.
+        return [first]
+    if len(first.linear_table) < first.recipe.rows_to_probe_all:
+        return list(dict.fromkeys([first, min(designs, key=Design.linear_score)]))
+    return designs
+
+
+def _evolved(designs: Sequence[Design], searcher: Searcher) -> Candidate | str:
+    """Probe each design briefly, then search the best in full. Text says why there is no result."""
+    settings, recipe = searcher.settings, searcher.settings.recipe
+    may_exit, rows = settings.early_exit and settings.simple_members, len(designs[0].linear_table)
+    if may_exit and any(own.linear.exact for own in designs):
+        return "No search was run: a linear rule is exact."
+    if may_exit and rows < recipe.fewest_rows:
+        return f"No search was run: it needs {recipe.fewest_rows} training rows."
+
+    designs = _worth_probing(designs)
+    short = designs[0].generations(settings.generations, recipe.probe_share)
+    probes = searcher.evolve([own.start() for own in designs], short, 0.3)
+    scores = [own.score(run.models[0]) for own, run in zip(designs, probes, strict=True)]
+    linear = min(own.score(own.linear_formula) for own in designs)
+    if may_exit and min(scores) > linear - recipe.probe_gain / rows:
+        return "The search found nothing that a linear model misses."
+
+    best, probe = designs[at := scores.index(min(scores))], probes[at]
+    starts = [best.start(probe.survivors), *[best.start()] * (settings.runs - 1)]
+    runs = searcher.evolve(starts, best.generations(settings.generations, recipe.search_share), 0.5)
+    if (members := best.evolved_members(runs)) is None:
+        return "Every evolved model was rejected: its free runs strayed from the series."
+    parameters = mean(best.parameters(run.models[0]) for run in runs)
+    return Candidate("evolved", recipe.fitted_prior, parameters, members, best, runs)
+
+
+def search(problem: Problem, searcher: Searcher) -> list[Candidate]:
+    """The candidates. Smoothing is the first, unless only evolved members are wanted."""
+    simple = searcher.settings.simple_members
+    candidates = _baselines(problem, searcher.settings) if simple else []
+    if not problem.designs:
+        return candidates
+    candidates += _linear(problem.designs) if simple else []
+    evolved = _evolved(problem.designs, searcher)
+    if isinstance(evolved, Candidate):
+        return [*candidates, evolved]
+    if not candidates:
+        raise ValueError(evolved)
+    problem.notes.append(evolved)
+    return candidates

@@ -1,0 +1,122 @@
+"""The tuned numbers behind `Forecaster` and `PanelForecaster`."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .._core import checks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Every tuned number of a fit, each with its reason. Change one with `Recipe(field=value)`.
+
+    Each field is described beside its default, in this class's source, and
+    `benchmarks/ablation.py` measures what is lost without each rule.
+
+    >>> import deap_tsforecast as tsf
+    >>> tsf.Forecaster(recipe=tsf.Recipe(anomaly_deviations=8))
+    Forecaster(recipe=Recipe(anomaly_deviations=8))
+    """
+
+    # Outliers and breaks.
+    anomaly_deviations: float = 5.0  # how far out one stands; noise almost never gets there
+    anomaly_share: float = 0.01  # events commoner than this, and than two, are the series' own
+    anomaly_caution: float = 10.0  # widens the limit where few spans measure the deviation
+
+    # The training, weighing and calibration parts.
+    held_share: float = 0.17  # of the series, for each of the last two parts
+    most_held: int = 500  # more origins only cost time
+    fewest_to_choose: int = 12  # a shorter series cannot tell members apart
+
+    # Baselines. Smoothing adds these shares of three trends, none of which is right alone.
+    damped_share: float = 0.5
+    drift_share: float = 0.35
+    repeat_share: float = 0.1
+
+    # Inputs.
+    most_lags: int = 24
+    values_per_lag: int = 6  # a short series gets fewer lags, or too few rows would be left
+    searched_lags: int = 8  # later lags reach the search only if screening shows an effect
+    driver_reach: int = 48  # drivers' lags are screened this far back, or two seasons
+    curvature_evidence: float = 12.0  # the chi-squared that admits an input for its square or cube
+    linear_rows: int = 20_000  # more rows no longer change a linear fit
+
+    # Transforms.
+    power_range: float = 2.0  # a power is tried only if the largest value is this times the least
+    power_cost: float = 2.0  # in parameters, so that the series' own units win a tie
+    root_slack: float = 1.0  # a refit keeps a level unless the unit-root test fails by this margin
+
+    # The search.
+    fewest_rows: int = 30  # on fewer, a search finds only luck
+    most_rows: int = 4000  # more rows cost time and find the same formulas
+    rows_to_probe_all: int = 250  # a shorter series probes two transforms, not all
+    fewest_generations: int = 30
+    most_generations: int = 150
+    rows_per_generation: int = 4  # between those limits, more rows reward a longer search
+    probe_share: float = 0.3  # of the generations, for the probe of each transform
+    search_share: float = 0.6  # for the full runs
+    refit_share: float = 0.4  # for carrying them on over the whole series
+    cxpb: float = 0.7
+    mutpb: float = 0.5
+    improvepb: float = 0.03  # fitting constants is the costliest operator
+    survivor_share: float = 0.25  # of a population, carried into the run that continues it
+    polishing_rounds: int = 4  # of fitting a finalist's constants
+    hall_size: int = 1  # lag sets that each run hands in
+    hall_weighting: str = "equal"
+    node_cost: float = 0.125  # in parameters: a formula's shape was fitted too
+    most_parameters: int = 40  # a network's many cells are smoothed by their prior
+    probe_gain: float = 2.0  # the BIC by which a probe must beat the linear model
+    novelty: float = 0.05  # a finalist's errors must differ by this share from a better one's
+    laggard_ratio: float = 3.0  # and be under this times the best one's
+    stray_steps: int = 12  # the length of the free runs that test a finalist
+    stray_ratio: float = 3.0  # their greatest error, in variances; losing the phase costs 2
+    bound_margin: float = 0.05  # of the training range, on each side
+
+    # Weighing. Smoothing's prior weight is 1, because it is hard to beat on short series.
+    fitted_prior: float = 0.05  # for a linear or evolved member
+    naive_prior: float = 0.02  # for naive and seasonal naive
+    line_prior: float = 0.01  # for drift and the mean
+    trusted_length: float = 1000.0  # a series' evidence counts by its length over this, up to half
+    decisive_gain: float = 2.0  # dividing smoothing's squared error by this is no luck
+    least_weight: float = 0.03  # a lighter member is not worth reading
+
+    # Intervals.
+    recency: float = 3.0  # the latest errors count exp(recency) times the earliest of 100 or more
+    trust_origins: float = 4.0  # the independent origins that outweigh an assumed growth or tail
+    growth_limit: float = 1.5  # a step's scale is at most this times the errors seen there
+    fewest_to_shape: int = 30  # origins in time; fewer share too much of their luck
+
+    # Panels.
+    most_studied: int = 2000  # series of a group that the pooled search learns from
+    pooled_cases: int = 250_000  # cases from all of them
+    pooled_rows: int = 6000  # cases that one run sees
+    fewest_pooled_cases: int = 100
+    pooled_generations: int = 30
+    pooled_checks: int = 200  # held-out origins, shared among the series
+    pooled_clip: float = 1.5  # in median errors; makes the search's least squares robust
+    pooled_tail: float = 0.005  # the share of each input's extremes that lies beyond its bounds
+    pooled_ridge: float = 0.05  # shrinks the terms' final weights
+    large_panel: int = 50  # series from which the formulas lose weight only by doing clear harm
+    harm_proof: float = 3.0  # the standard errors that make that harm clear
+    trial_series: int = 12  # series on which searches of their own are tried
+    trial_proof: float = 2.5  # the standard errors by which those must win, for they cost far more
+    sparse_zeros: float = 0.02  # with this share of zeros, a series' median is below its mean
+    sparse_mean: float = 20.0  # as it is for whole numbers that average less than this
+
+    def __post_init__(self) -> None:
+        for own in fields(self):
+            if own.type is int:
+                checks.whole(own.name, getattr(self, own.name), 0)
+            elif own.type is float:
+                checks.number(own.name, getattr(self, own.name))
+
+    def changes(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        values = {own: getattr(self, own.name) for own in fields(self)}
+        return {own.name: value for own, value in values.items() if value != own.default}
+
+    def __repr__(self) -> str:
+        return f"Recipe({', '.join(f'{name}={own!r}' for name, own in self.changes().items())})"
+
+
+RECIPE = Recipe()

@@ -1,0 +1,91 @@
+"""Multi-step forecasts from any model, for many origins at once."""
+
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.arrays import Floats, Ints
+from ..series.features import DriverLag, Feature
+from ..series.observed import Observed
+from ..series.rows import History, Rows, steps_ahead
+from ..series.timeline import MAX_HORIZON
+
+if TYPE_CHECKING:
+    from .model import Model
+
+
+def drivers_read(inputs: Iterable[Feature]) -> set[str]:
+    """The names of the drivers among some inputs."""
+    return {own.driver for own in inputs if isinstance(own, DriverLag)}
+
+
+def free_runs(
+    model: "Model",
+    history: History,
+    origins: Ints,
+    steps: int,
+    known_ahead: Collection[str] = (),
+    shocks: Floats | None = None,
+) -> Floats:
+    """`Model.paths` by recursion: each forecast, plus its element of `shocks`, is fed back.
+
+    A driver that is not `known_ahead` stays at its latest value.
+    """
+    start, horizon = Rows(history, origins), model.horizon
+    reach = min(model.reach, int((origins - start.firsts).max()) + 1 + steps) + horizon - 1
+    offsets = np.arange(1 - reach, steps + 1)[:, None]
+    paths = start.read(history.values, offsets).T.copy()
+    paths[:, reach:] = np.nan
+    drivers = {
+        name: start.read(column, offsets if name in known_ahead else np.minimum(offsets, 0)).T
+        for name, column in history.drivers.items()
+    }
+    starts, clocks = np.arange(len(origins)) * (reach + 1), start.times - reach
+    epochs = np.broadcast_to(history.epochs[start.series], origins.shape)
+    for step in range(steps):
+        span = slice(step, step + reach + 1)
+        recent = {name: column[:, span].ravel() for name, column in drivers.items()}
+        window = History(paths[:, span].ravel(), recent, starts, clocks + step, epochs)
+        paths[:, reach + step] = model.predict(Rows(window, starts + reach - horizon, horizon))
+        if shocks is not None:
+            paths[:, reach + step] += shocks[:, step]
+    return paths[:, reach:]
+
+
+def simulate(model: "Model", y: Any, h: int, exog: Any) -> Floats:
+    """See `Model.simulate`."""
+    checks.whole("h", h, 1, MAX_HORIZON)
+    observed = Observed.with_future(y, exog)
+    end, last = len(observed.values), observed.length - 1
+    at_target = [own for own in model.inputs if isinstance(own, DriverLag) and not own.lag]
+    observed.require(drivers_read(at_target), end, end + h)
+    history, skipped = observed.history(h), end - observed.length
+    path = model.paths(history, np.array([last]), skipped + h, observed.drivers)[0]
+    if np.isnan(path[0]) and observed.length < model.reach + model.horizon - 1:
+        raise ValueError(f"the model reads {model.reach} values, but y has {observed.length}")
+    return path[skipped:]
+
+
+def stray_ratio(model: "Model", history: History, origins: Ints, steps: int) -> float:
+    """The late squared error of free runs, over the series' variance.
+
+    A run that has lost the phase, but keeps to the series' values, scores 2.
+    """
+    paths = model.paths(history, origins, steps, history.drivers)
+    actual = steps_ahead(history, origins, steps).target.reshape(paths.shape)
+    squares = np.where(np.isnan(actual), 0, np.square(paths - actual))
+    return float(squares[:, steps // 2 :].mean() / np.nanvar(history.values))
+
+
+def runaways(paths: Floats, values: Floats) -> Any:
+    """Which of several members' paths after `values` are not finite, or far from the others."""
+    sound = np.isfinite(paths).all(axis=1)
+    if len(paths) > 1 and sound.any() and np.ptp(values):
+        # Members may disagree by many times the series' range, growing with the step.
+        middle = np.sort(paths[sound], axis=0)[np.newaxis, (sound.sum() - 1) // 2]
+        room = (np.ptp(values) + np.abs(middle - values[-1])) * 10
+        close = (np.abs(paths - middle) <= room).all(axis=1)
+        sound = close if close.any() else sound
+    return ~sound
