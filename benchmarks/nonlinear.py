@@ -110,7 +110,7 @@ def arima(name, seed, terms):
 
 
 def regression(fit):
-    """A method from `fit(X, z, seed, seconds)`, which gives a regressor of the transformed series."""
+    """A method from `fit(X, z, seed, seconds)`, a regression on the transformed series."""
 
     def run(name, seed, terms):
         import deap_tsforecast as tsf
@@ -179,7 +179,7 @@ METHODS = {
 
 
 def nmse(name, forecasts):
-    """The error of the finite forecasts alone, which flatters a peer; and whether all are finite."""
+    """The error of the finite forecasts, which flatters a peer; and whether all are finite."""
     y, train = suite()[name][:2]
     misses = forecasts - y[train:]
     finite = np.isfinite(misses)

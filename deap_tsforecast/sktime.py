@@ -9,6 +9,7 @@ import pandas as pd
 from ._core import checks
 from ._core.arrays import Ints
 from .forecasting.forecaster import Forecaster
+from .models.recipe import Recipe
 from .series.coercion import time_index
 from .series.timeline import MAX_STEPS
 
@@ -35,6 +36,8 @@ class EvolvedForecaster(BaseForecaster):
         Steps in a cycle. By default it comes from the index.
     lags : int or list of int, optional
         The lags to try.
+    exog_lags : int, list of int or dict, optional
+        The lags of the columns of ``X`` to try. By default they are screened.
     family : {"formula", "network"}, default="formula"
         What to evolve.
     toolbox : callable, optional
@@ -47,6 +50,10 @@ class EvolvedForecaster(BaseForecaster):
         The size of the search. The defaults are ``Forecaster``'s.
     simple_members : bool, default=True
         Whether smoothing and linear models join the average.
+    early_exit : bool, default=True
+        Whether to skip the full search where it is unlikely to beat a linear model.
+    recipe : deap_tsforecast.Recipe, optional
+        The tuned numbers.
     max_time : float, optional
         Seconds that a fit may search.
     seed : int, default=0
@@ -99,6 +106,9 @@ class EvolvedForecaster(BaseForecaster):
         max_time: float | None = None,
         seed: int = 0,
         workers: int = 1,
+        exog_lags: Any = None,
+        early_exit: bool = True,
+        recipe: Recipe | None = None,
     ) -> None:
         self.season_length = season_length
         self.lags = lags
@@ -113,6 +123,9 @@ class EvolvedForecaster(BaseForecaster):
         self.max_time = max_time
         self.seed = seed
         self.workers = workers
+        self.exog_lags = exog_lags
+        self.early_exit = early_exit
+        self.recipe = recipe
         super().__init__()
 
     def _fit(self, y: pd.Series, X: pd.DataFrame | None, fh: Any) -> Self:

@@ -79,6 +79,13 @@ fitting = _together(
         "--lags", metavar="N|LIST", callback=_lags, help="12 for lags 1 to 12, or a list: 1,2,12."
     ),
     click.option(
+        "--driver-lags",
+        "exog_lags",
+        metavar="N|LIST",
+        callback=_lags,
+        help="The same for drivers; 0 is the target's time.  [default: screened]",
+    ),
+    click.option(
         "--mode",
         type=click.Choice(["combined", "pooled", "per-series"]),
         help="How several series share a search.  [default: combined]",

@@ -71,7 +71,9 @@ def forecasting_toolbox(
         "ridge": ridge, "constant_steps": constant_steps, "initial_heights": initial_heights,
         "max_height": max_height, "max_size": max_size,
     }  # fmt: skip
-    options = usual | {name: value for name, value in given.items() if value is not None}
+    options: dict[str, Any] = usual | {
+        name: value for name, value in given.items() if value is not None
+    }
     pset = pset or safe_pset(table, _PRIMITIVES)
     return formula_toolbox(
         table, pset, preset, metric=metric, scaling=scaling, mutation=mutation, **options

@@ -19,15 +19,15 @@ from ..formula.variation import (
     mutFormula,
     size_limits,
 )
+from ..series.cases import CaseTable
 from ..series.metrics import Metric
-from ..series.table import LagTable
 from .batching import batch_map
 from .selection import selTournament
 from .toolbox import Toolbox, overridden
 
 
 class _Preset(NamedTuple):
-    make_pset: Callable[[LagTable], gp.PrimitiveSetTyped]
+    make_pset: Callable[[CaseTable], gp.PrimitiveSetTyped]
     individual: Callable[[Any], Any]
     mutation: Mapping[str, float]
     initial_heights: tuple[int, int]
@@ -63,7 +63,7 @@ PRESETS = {
 
 
 def formula_toolbox(
-    table: LagTable,
+    table: CaseTable,
     pset: gp.PrimitiveSetTyped | None = None,
     preset: str | None = None,
     *,
@@ -111,8 +111,8 @@ def formula_toolbox(
     >>> logbook[-1]["error"] < tsf.metrics.nmse(table.target, table.last)
     True
     """
-    if not isinstance(table, LagTable):
-        raise TypeError(f"table must be a LagTable, not {type(table).__name__}")
+    if not isinstance(table, CaseTable):
+        raise TypeError(f"table must be a LagTable or a CaseTable, not {type(table).__name__}")
     checks.one_of("preset", preset, PRESETS)
     if not isinstance(pset, gp.PrimitiveSetTyped | None):
         raise TypeError(f"pset must be a DEAP primitive set, not {type(pset).__name__}")

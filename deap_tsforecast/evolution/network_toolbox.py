@@ -12,8 +12,8 @@ from ..network.individual import TreeOfTrees
 from ..network.scoring import NetworkScorer, evalNetwork
 from ..network.storage import decode_network, encode_network
 from ..network.variation import MIXED_MUTATION, check_kinds, cxNetwork, genNetwork, mutNetwork
+from ..series.cases import CaseTable
 from ..series.metrics import Metric
-from ..series.table import LagTable
 from .batching import registered
 from .selection import selProportional, selTournament
 from .toolbox import Toolbox, overridden
@@ -47,7 +47,7 @@ PRESETS = {
 
 
 def network_toolbox(
-    table: LagTable,
+    table: CaseTable,
     preset: str | None = None,
     *,
     split: float = 0.7,
@@ -95,8 +95,8 @@ def network_toolbox(
     >>> logbook[-1]["error"] < 1  # better than forecasting the mean
     True
     """
-    if not isinstance(table, LagTable):
-        raise TypeError(f"table must be a LagTable, not {type(table).__name__}")
+    if not isinstance(table, CaseTable):
+        raise TypeError(f"table must be a LagTable or a CaseTable, not {type(table).__name__}")
     checks.one_of("preset", preset, PRESETS)
     chosen = overridden(
         PRESETS[preset], select=select, metric=metric, variables=variables, refit=refit,

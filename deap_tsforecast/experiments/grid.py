@@ -14,7 +14,7 @@ from .._core import checks
 from .._core.documents import FilePath
 from ..evolution.loop import eaElitist
 from ..parallel import Failure, Pool
-from ..series.table import LagTable
+from ..series.cases import CaseTable
 from .checkpoint import Checkpoint
 from .results import Results
 from .single_run import Key, Run, Tables, perform
@@ -22,8 +22,8 @@ from .store import Store
 
 MAX_RUNS = 1_000_000
 
-Series = LagTable | Tables
-Variant = Callable[[LagTable], base.Toolbox] | Mapping[str, Any]
+Series = CaseTable | Tables
+Variant = Callable[[CaseTable], base.Toolbox] | Mapping[str, Any]
 
 
 def run_experiment(
@@ -140,7 +140,7 @@ def _settings(name: str, variant: Variant, shared: dict[str, Any]) -> dict[str, 
 
 def _tables(name: str, given: Any) -> Tables:
     train, test = given if isinstance(given, tuple | list) and len(given) == 2 else (given, None)
-    if not (isinstance(train, LagTable) and isinstance(test, LagTable | None)):
+    if not (isinstance(train, CaseTable) and isinstance(test, CaseTable | None)):
         raise TypeError(f"series {name!r} must be a LagTable, or a (train, test) pair of them")
     return train, test
 

@@ -15,15 +15,15 @@ from .._core.json_values import to_json
 from ..evolution.dynamics import dynamics
 from ..evolution.selection import best_first, wvalues_of
 from ..models.model import Model
+from ..series.cases import CaseTable
 from ..series.metrics import error_function
-from ..series.table import LagTable
 from .seeding import seeded_task
 
 KEYS = ["variant", "series", "seed"]
 
 Key = tuple[str, str, int]
 Record = dict[str, Any]
-Tables = tuple[LagTable, LagTable | None]
+Tables = tuple[CaseTable, CaseTable | None]
 
 
 @dataclass(eq=False)
@@ -44,8 +44,8 @@ class Run:
     variant: str
     series: str
     seed: int
-    train: LagTable
-    test: LagTable | None
+    train: CaseTable
+    test: CaseTable | None
     toolbox: base.Toolbox
     population: list[Any]
     logbook: tools.Logbook

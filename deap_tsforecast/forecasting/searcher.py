@@ -65,7 +65,7 @@ def _run(
     settings: Settings, family: str, generations: int, seconds: float | None, job: tuple[int, Start]
 ) -> Run:
     (seed, start), size, recipe = job, settings.population, settings.recipe
-    with seeded(seed):
+    with seeded(seed, private=settings.toolbox is None):
         toolbox = (settings.toolbox or _TOOLBOXES[family])(start.table)
         first = [*map(toolbox.clone, start.survivors), *_sum_of(toolbox, start.linear)][:size]
         for individual in first:

@@ -14,9 +14,9 @@ from .._core import checks
 from .._core.arrays import Bits, Floats, Ints
 from .._core.pickling import Shipped
 from ..models.fitness import Score, objectives
+from ..series.cases import CaseTable
 from ..series.features import Feature
 from ..series.metrics import Metric, error_function
-from ..series.table import LagTable
 from .engine import descent, machine, terms
 from .engine.forest import Forest
 from .engine.language import language_of
@@ -52,7 +52,7 @@ class FormulaScorer(Shipped):
 
     def __init__(
         self,
-        table: LagTable,
+        table: CaseTable,
         pset: gp.PrimitiveSetTyped,
         metric: Metric = "nmse",
         scaling: str | None = None,
@@ -329,13 +329,14 @@ class FormulaScorer(Shipped):
         :returns: A `FormulaModel`, which needs neither the set nor this scorer.
         """
         forest, nodes = self.forest_of([individual])
+        horizon = int(self.table.steps.min())
         if self.scaling is None:
-            return FormulaModel(next(self.tokens(forest, nodes)))
+            return FormulaModel(next(self.tokens(forest, nodes)), horizon)
         parts, _, fit = self.fit_terms(forest, nodes)
         tokens: Tokens = ()
         for weight, part in zip(fit.weights.tolist(), self.tokens(parts, nodes), strict=True):
             tokens += (CALLS["add"], CALLS["mul"], weight, *part) if weight else ()
-        full = FormulaModel((*tokens, float(fit.intercepts[0])))
+        full = FormulaModel((*tokens, float(fit.intercepts[0])), horizon)
         short = full.simplified()
         # A tree may live on rounding error, as 1 % (a + b - a - b) does, which algebra removes.
         tolerance = 1e-9 * np.ptp(self.target)

@@ -8,8 +8,8 @@ from deap import gp
 
 from .._core import checks
 from .._core.draws import generator
+from ..series.cases import CaseTable
 from ..series.features import Feature
-from ..series.table import LagTable
 from .primitives import BUILT_IN
 
 PAPER_PRIMITIVES = ("add", "sub", "mul", "div")
@@ -84,7 +84,7 @@ def add_terminals(
         pset.ins = [*pset.ins, terminal.ret]
 
 
-def _build(table: LagTable, primitives: Iterable[str], constant: str) -> gp.PrimitiveSet:
+def _build(table: CaseTable, primitives: Iterable[str], constant: str) -> gp.PrimitiveSet:
     pset = gp.PrimitiveSet("forecast", 0)
     add_terminals(pset, table.features)
     for name in primitives:
@@ -95,7 +95,7 @@ def _build(table: LagTable, primitives: Iterable[str], constant: str) -> gp.Prim
     return pset
 
 
-def paper_pset(table: LagTable) -> gp.PrimitiveSet:
+def paper_pset(table: CaseTable) -> gp.PrimitiveSet:
     """Kim & Zhang's primitive set: `+ - *`, protected division, and constants from [0, 1].
 
     :param table: The table whose inputs become the set's arguments.
@@ -104,7 +104,7 @@ def paper_pset(table: LagTable) -> gp.PrimitiveSet:
     return _build(table, PAPER_PRIMITIVES, "unit_constant")
 
 
-def safe_pset(table: LagTable, primitives: Iterable[str] = SAFE_PRIMITIVES) -> gp.PrimitiveSet:
+def safe_pset(table: CaseTable, primitives: Iterable[str] = SAFE_PRIMITIVES) -> gp.PrimitiveSet:
     """A set of built-in primitives, with constants from [-1, 1].
 
     :param table: The table whose inputs become the set's arguments.
@@ -121,7 +121,7 @@ def safe_pset(table: LagTable, primitives: Iterable[str] = SAFE_PRIMITIVES) -> g
     return _build(table, primitives, "constant")
 
 
-def bind_arguments(pset: gp.PrimitiveSetTyped, table: LagTable) -> list[Feature]:
+def bind_arguments(pset: gp.PrimitiveSetTyped, table: CaseTable) -> list[Feature]:
     """The feature behind each argument: its own, the table's of that name, or the next in order."""
     named = {feature.name: feature for feature in table.features}
     bound: list[Any] = [

@@ -6,10 +6,10 @@ import numpy as np
 
 from .._core import checks
 from .._core.arrays import Floats
+from ..series.cases import CaseTable
 from ..series.features import Difference, Feature, Lag, Rolling, SeasonalLag, Smoothed
 from ..series.rows import Rows
 from ..series.stationarity import dickey_fuller
-from ..series.table import LagTable
 
 PERCENTILES = 100
 _TREND_CORRELATION = 0.5
@@ -58,7 +58,7 @@ def _as_change(feature: Feature) -> Quantity:
     return Quantity(feature, is_level)
 
 
-def choose_quantities(table: LagTable, variables: str) -> tuple[list[Quantity], list[Quantity]]:
+def choose_quantities(table: CaseTable, variables: str) -> tuple[list[Quantity], list[Quantity]]:
     """The inputs that a network may read, and the forms that its target may take."""
     checks.one_of("variables", variables, ("auto", "levels", "changes"))
     change = Quantity(None, relative=True)

@@ -10,9 +10,9 @@ from .._core import checks
 from .._core.arrays import Floats
 from .._core.pickling import Shipped
 from ..models.fitness import Score, objectives
+from ..series.cases import CaseTable
 from ..series.metrics import Metric, error_function
 from ..series.rows import Rows
-from ..series.table import LagTable
 from . import counting
 from .encoding import Structure
 from .individual import TreeOfTrees
@@ -48,7 +48,7 @@ class NetworkScorer(Shipped):
 
     def __init__(
         self,
-        table: LagTable,
+        table: CaseTable,
         metric: Metric = "nmse",
         split: float = 0.7,
         variables: str = "auto",
