@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 ADD, SUB, MUL, DIV, AQ, TANH, EXP, LOG, SQRT, SIN, MIN, MAX, THRESHOLD = range(13)
-INPUT, CONSTANT, CUSTOM = range(13, 16)
+SQUARE, CUBE, POWER, ABS, COS, DIVIDE, EXPONENTIAL, LN = range(13, 21)
+INPUT, CONSTANT, CUSTOM = range(21, 24)
 
 EXP_CAP = 50.0
 
@@ -44,6 +45,50 @@ def threshold(a: Any, b: Any, above: Any, otherwise: Any) -> Any:
     return np.where(np.greater(a, b), above, otherwise)[()]
 
 
+# The plain primitives have no guard: a formula that is not finite on the data scores worst. They
+# are functions of our own, so that a user's `np.exp` stays a primitive of the user's.
+
+
+def square(a: Any) -> Any:
+    """`a^2`."""
+    return a * a
+
+
+def cube(a: Any) -> Any:
+    """`a^3`."""
+    return a * a * a
+
+
+def power(a: Any, b: Any) -> Any:
+    """`a^b`, which is NaN for a negative `a` unless `b` is whole."""
+    return np.float_power(a, b)
+
+
+def absolute(a: Any) -> Any:
+    """`|a|`."""
+    return np.abs(a)
+
+
+def cos(a: Any) -> Any:
+    """The cosine."""
+    return np.cos(a)
+
+
+def divide(a: Any, b: Any) -> Any:
+    """`a / b`."""
+    return np.divide(a, b)
+
+
+def exponential(a: Any) -> Any:
+    """`exp(a)`."""
+    return np.exp(a)
+
+
+def ln(a: Any) -> Any:
+    """The natural logarithm."""
+    return np.log(a)
+
+
 # In opcode order: name -> (function, arity).
 BUILT_IN: dict[str, tuple[Callable[..., Any], int]] = {
     "add": (operator.add, 2),
@@ -59,6 +104,14 @@ BUILT_IN: dict[str, tuple[Callable[..., Any], int]] = {
     "min": (np.minimum, 2),
     "max": (np.maximum, 2),
     "threshold": (threshold, 4),
+    "square": (square, 1),
+    "cube": (cube, 1),
+    "power": (power, 2),
+    "abs": (absolute, 1),
+    "cos": (cos, 1),
+    "divide": (divide, 2),
+    "exponential": (exponential, 1),
+    "ln": (ln, 1),
 }
 NAMES = tuple(BUILT_IN)
 

@@ -8,7 +8,7 @@ from ..models.symbolic import exact, symbol
 from ..series.features import Feature
 from .expression import Call, Tokens, fold
 
-_SUM, _PRODUCT, _ATOM = range(3)
+_SUM, _PRODUCT, _POWER, _ATOM = range(4)
 
 # Template, its precedence, and the least precedence that each operand may have unbracketed.
 _TEMPLATES = {
@@ -21,6 +21,12 @@ _TEMPLATES = {
     "log": ("log(1 + abs({}))", _ATOM, (_SUM,)),
     "sqrt": ("sqrt(abs({}))", _ATOM, (_SUM,)),
     "threshold": ("({2} if {0} > {1} else {3})", _ATOM, (_SUM,) * 4),
+    "square": ("{}^2", _POWER, (_ATOM,)),
+    "cube": ("{}^3", _POWER, (_ATOM,)),
+    "power": ("{}^{}", _POWER, (_ATOM, _ATOM)),
+    "divide": ("{}/{}", _PRODUCT, (_PRODUCT, _POWER)),
+    "exponential": ("exp({})", _ATOM, (_SUM,)),
+    "ln": ("log({})", _ATOM, (_SUM,)),
 }
 
 
@@ -42,6 +48,10 @@ def to_text(tokens: Tokens, digits: int | None = None) -> str:
             text if own >= needed else f"({text})"
             for (text, own), needed in zip(operands, least, strict=True)
         ]
+        if call.built_in == "power" and texts[1] == "0.5":
+            return f"sqrt({operands[0][0]})", _ATOM
+        if call.built_in == "mul" and texts[0] == "-1" and not texts[1].startswith("-"):
+            return f"-{texts[1]}", _PRODUCT
         return template.format(*texts), precedence
 
     return fold(tokens, leaf, combine)[0]

@@ -13,7 +13,13 @@ from ..series.features import Feature
 from .primitives import BUILT_IN
 
 PAPER_PRIMITIVES = ("add", "sub", "mul", "div")
-SAFE_PRIMITIVES = tuple(name for name in BUILT_IN if name != "div")
+SAFE_PRIMITIVES = (
+    "add", "sub", "mul", "aq", "tanh", "exp", "log", "sqrt", "sin", "min", "max", "threshold",
+)  # fmt: skip
+PLAIN_PRIMITIVES = (
+    "add", "sub", "mul", "divide", "square", "cube", "power", "abs", "exponential", "ln",
+    "sin", "cos", "tanh",
+)  # fmt: skip
 
 
 class Input(gp.Terminal):
@@ -110,7 +116,7 @@ def safe_pset(table: CaseTable, primitives: Iterable[str] = SAFE_PRIMITIVES) -> 
     :param table: The table whose inputs become the set's arguments.
     :param primitives: Names among "add", "sub", "mul", "div", "aq", "tanh", "exp", "log",
         "sqrt", "sin", "min", "max" and "threshold". The default is all but "div", the only one
-        that has a pole.
+        that has a pole. The names of `plain_pset` may be given too.
     :returns: A new `gp.PrimitiveSet`.
 
     >>> import deap_tsforecast as tsf
@@ -119,6 +125,28 @@ def safe_pset(table: CaseTable, primitives: Iterable[str] = SAFE_PRIMITIVES) -> 
     ['y1', 'y2', 'add', 'mul', 'constant']
     """
     return _build(table, primitives, "constant")
+
+
+def plain_pset(table: CaseTable) -> gp.PrimitiveSet:
+    """The primitives that laws are written in, with no guards, and constants from [-1, 1].
+
+    They are "add", "sub", "mul", "divide", "square", "cube", "power", "abs", "exponential", "ln",
+    "sin", "cos" and "tanh". A formula that is not finite on the table scores worst. The set can
+    also read trees of `safe_pset`, though it never draws their other primitives.
+
+    :param table: The table whose inputs become the set's arguments.
+    :returns: A new `gp.PrimitiveSet`.
+    """
+    return with_spare(_build(table, PLAIN_PRIMITIVES, "constant"), SAFE_PRIMITIVES)
+
+
+def with_spare(pset: gp.PrimitiveSet, names: Iterable[str]) -> gp.PrimitiveSet:
+    """Let a new set spell more built-in primitives, which random growth does not draw."""
+    for name in names:
+        function, arity = BUILT_IN[name]
+        pset.mapping.setdefault(name, gp.Primitive(name, [pset.ret] * arity, pset.ret))
+        pset.context[name] = function
+    return pset
 
 
 def bind_arguments(pset: gp.PrimitiveSetTyped, table: CaseTable) -> list[Feature]:

@@ -71,4 +71,12 @@ FORMS: dict[str, Callable[..., Any]] = {
     "min": lambda a, b: sp.Min(a, b, evaluate=False),
     "max": lambda a, b: sp.Max(a, b, evaluate=False),
     "threshold": threshold,
+    "square": lambda a: _power(a, 2),
+    "cube": lambda a: _power(a, 3),
+    "power": _power,
+    "abs": lambda a: sp.Abs(a, evaluate=False),
+    "cos": lambda a: sp.cos(a, evaluate=False),
+    "divide": lambda a, b: a * _power(b, -1),
+    "exponential": lambda a: sp.exp(a, evaluate=False),
+    "ln": lambda a: sp.log(a, evaluate=False),
 }

@@ -75,6 +75,8 @@ def test_a_model_keeps_the_rounding_error_that_its_fitness_relied_on():
 @pytest.mark.parametrize("name", [*BUILT_IN, "atan2"])
 def test_derivatives_match_central_differences(name):
     operands = ["mul(0.7, y1)", "sub(y2, 0.3)", "add(0.2, y3)", "mul(y1, -1.1)"]
+    if name in ("power", "ln"):
+        operands[0] = "add(0.7, square(y1))"
     call = f"{name}({', '.join(operands[: EVERYTHING.mapping[name].arity])})"
     scorer = tsf.FormulaScorer(SIGNED, EVERYTHING)
     language = scorer.language

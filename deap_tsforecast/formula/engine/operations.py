@@ -7,17 +7,25 @@ import numpy as np
 from ..._core.arrays import Floats, Ints
 from ..._core.compiling import inner, inner_sum
 from ..primitives import (
+    ABS,
     ADD,
     AQ,
+    COS,
+    CUBE,
     DIV,
+    DIVIDE,
     EXP,
     EXP_CAP,
+    EXPONENTIAL,
+    LN,
     LOG,
     MAX,
     MIN,
     MUL,
+    POWER,
     SIN,
     SQRT,
+    SQUARE,
     SUB,
     TANH,
     THRESHOLD,
@@ -47,6 +55,18 @@ def _expm1_near_zero(x: float) -> float:
 
 
 @inner
+def _by_libm(opcode: int, a: float, b: float) -> float:
+    """The operations that do not vectorise. They share one loop, which compiles sooner."""
+    if opcode == SIN:
+        return math.sin(a)
+    if opcode == COS:
+        return math.cos(a)
+    if opcode == POWER:
+        return math.pow(a, b)
+    return math.log(a) if opcode == LN else math.log1p(abs(a))
+
+
+@inner
 def apply(opcode: int, kernel: int, result: int, operands: Ints, count: int) -> None:
     """Write an operation's value at `result`, which must not be one of its `operands`."""
     out, a, b = view(result, count), view(operands[0], count), view(operands[1], count)
@@ -56,13 +76,15 @@ def apply(opcode: int, kernel: int, result: int, operands: Ints, count: int) -> 
     elif opcode == SUB:
         for i in range(count):
             out[i] = a[i] - b[i]
-    elif opcode == MUL:
+    elif (opcode == MUL) | (opcode == SQUARE):
+        other = b if opcode == MUL else a
         for i in range(count):
-            out[i] = a[i] * b[i]
-    elif opcode == DIV:
+            out[i] = a[i] * other[i]
+    elif (opcode == DIV) | (opcode == DIVIDE):
+        pole = 0.0 if opcode == DIV else np.nan
         for i in range(count):
             quotient = a[i] / b[i]
-            out[i] = 1.0 if b[i] == 0 else quotient
+            out[i] = 1.0 if b[i] == pole else quotient
     elif opcode == AQ:
         for i in range(count):
             out[i] = a[i] / math.sqrt(1.0 + b[i] * b[i])
@@ -72,20 +94,18 @@ def apply(opcode: int, kernel: int, result: int, operands: Ints, count: int) -> 
             scale, rest = _exp_parts(2 * (20.0 if size > 20.0 else size))
             grown = scale * rest + (scale - 1)
             out[i] = math.copysign(grown / (grown + 2), a[i])
-    elif opcode == EXP:
+    elif (opcode == EXP) | (opcode == EXPONENTIAL):
+        cap = EXP_CAP if opcode == EXP else np.inf
         for i in range(count):
-            x = EXP_CAP if a[i] > EXP_CAP else a[i]
+            x = cap if a[i] > cap else a[i]
             scale, rest = _exp_parts(x)
-            out[i] = 0.0 if x < -708 else scale * rest + scale
-    elif opcode == LOG:
-        for i in range(count):
-            out[i] = math.log1p(abs(a[i]))
+            out[i] = 0.0 if x < -708 else np.inf if x > 709 else scale * rest + scale
     elif opcode == SQRT:
         for i in range(count):
             out[i] = math.sqrt(abs(a[i]))
-    elif opcode == SIN:
+    elif (opcode == CUBE) | (opcode == ABS):
         for i in range(count):
-            out[i] = math.sin(a[i])
+            out[i] = a[i] * a[i] * a[i] if opcode == CUBE else abs(a[i])
     elif opcode == MIN:
         for i in range(count):
             x, y = a[i], b[i]
@@ -99,6 +119,9 @@ def apply(opcode: int, kernel: int, result: int, operands: Ints, count: int) -> 
         for i in range(count):
             x, y = above[i], otherwise[i]
             out[i] = x if a[i] > b[i] else y
+    elif opcode <= LN:
+        for i in range(count):
+            out[i] = _by_libm(opcode, a[i], b[i] if opcode == POWER else 0.0)
     else:
         call_kernel(kernel, result, np.int64(operands.ctypes.data), count)
 
@@ -120,6 +143,30 @@ def _custom_slope(kernel: int, operands: Ints, operand: int, slope: Floats) -> N
 
 
 @inner
+def _slope(opcode: int, operand: int, a: float, b: float, value: float) -> float:
+    """The derivatives that share one loop, which compiles sooner."""
+    if opcode == SQUARE:
+        return 2 * a
+    if opcode == CUBE:
+        return 3 * a * a
+    if opcode == ABS:
+        return math.copysign(1.0, a)
+    if opcode == SIN:
+        return math.cos(a)
+    if opcode == COS:
+        return -math.sin(a)
+    if opcode == LN:
+        return 1 / a
+    if opcode == LOG:
+        return math.copysign(1 / (1 + abs(a)), a)
+    if a == 0:
+        return 0.0
+    if opcode == SQRT:
+        return math.copysign(0.5 / value, a)
+    return value * math.log(abs(a)) if operand else b * value / a
+
+
+@inner
 def derive(
     opcode: int, kernel: int, result: int, operands: Ints, operand: int, out: Floats
 ) -> None:
@@ -134,7 +181,7 @@ def derive(
         other = a if operand else b
         for i in range(count):
             out[i] = other[i]
-    elif opcode == DIV:
+    elif (opcode == DIV) | (opcode == DIVIDE):
         for i in range(count):
             out[i] = 0.0 if b[i] == 0 else (-value[i] if operand else 1.0) / b[i]
     elif opcode == AQ and operand:
@@ -146,24 +193,19 @@ def derive(
     elif opcode == TANH:
         for i in range(count):
             out[i] = 1 - value[i] * value[i]
-    elif opcode == EXP:
+    elif (opcode == EXP) | (opcode == EXPONENTIAL):
+        cap = EXP_CAP if opcode == EXP else np.inf
         for i in range(count):
-            out[i] = 0.0 if a[i] > EXP_CAP else value[i]
-    elif opcode == LOG:
-        for i in range(count):
-            out[i] = math.copysign(1 / (1 + abs(a[i])), a[i])
-    elif opcode == SQRT:
-        for i in range(count):
-            out[i] = 0.0 if a[i] == 0 else math.copysign(0.5 / value[i], a[i])
-    elif opcode == SIN:
-        for i in range(count):
-            out[i] = math.cos(a[i])
+            out[i] = 0.0 if a[i] > cap else value[i]
     elif MIN <= opcode <= MAX:
         for i in range(count):
             out[i] = (value[i] == b[i]) == (operand == 1)
     elif opcode == THRESHOLD:
         for i in range(count):
             out[i] = operand == (2 if a[i] > b[i] else 3)
+    elif opcode <= LN:
+        for i in range(count):
+            out[i] = _slope(opcode, operand, a[i], b[i] if opcode == POWER else 0.0, value[i])
     else:
         _custom_slope(kernel, operands, operand, out)
 
