@@ -66,6 +66,8 @@ def test_text_read_as_python_gives_the_predictions():
         text = formula.to_text().replace("^", "**").replace(" % ", " @ divided_by @ ")
         expected = formula.predict(SHORT)
         for row, value in zip(SHORT.X[:4].tolist(), expected, strict=False):
+            if not np.isfinite(value):
+                continue  # Python raises, or gives a complex number
             names = {"y": row[::-1], "t": 3, "divided_by": ProtectedDivision()}
             assert eval(text, functions | names) == pytest.approx(value, rel=1e-9, abs=1e-12), text
 
