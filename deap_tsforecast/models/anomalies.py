@@ -15,12 +15,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .._core.arrays import Floats, Ints
+from ..series.regression import least_squares
 from ..series.remainder import Remainder, known_medians, median, remainders
 from .recipe import RECIPE, Recipe
 
 _FEWEST_VALUES = 8
 _WIDEST_SPAN = 128
 _MOST_ROUNDS = 30
+_ORDER, _MOST_CASES = 5, 5000  # of the autoregression that forecasts each value
 _NEARBY = 24  # the steps around an anomaly that it must stand out from
 
 
@@ -31,6 +33,11 @@ class Break(NamedTuple):
     steps: int
     factor: float
     shift: float
+
+
+def _progress(positions: Ints, start: Ints | int, steps: int) -> Floats:
+    """How far a break has gone at each position, from 0 to 1."""
+    return np.clip((positions + 1 - start) / steps, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class Anomalies:
         places = np.append(positions, self.reference)
         factors, shifts = np.ones(len(places)), np.zeros(len(places))
         for own in self.breaks:  # these take each place to the latest level
-            ahead = 1 - np.clip((places + 1 - own.start) / own.steps, 0, 1)
+            ahead = 1 - _progress(places, own.start, own.steps)
             factors, shifts = (
                 factors * own.factor**ahead,
                 shifts * own.factor**ahead + own.shift * ahead,
@@ -87,40 +94,71 @@ def _deviation(changes: Floats, span: int, recipe: Recipe) -> float:
 
 
 def _resolution(values: Floats) -> float:
-    """The noise of rounding. It keeps rare sales of one item from being outliers."""
+    """The least noise to allow for: rounding or, if the series mostly stands still, its usual move.
+
+    It keeps the rare sales of an item from being outliers.
+    """
     changes = np.abs(np.diff(values))
-    changes = changes[changes > 0]
-    smallest = np.partition(changes, 2)[2] if len(changes) > 2 else 0.0  # a lone spike makes two
-    return max(smallest / 2, 1e-9 * median(np.abs(values)), 1e-300)
+    moves = np.sort(changes[changes > 0])[:-2]  # a lone spike makes the last two
+    usual = moves[int(len(moves) * np.mean(changes == 0))] if moves.size else 0.0
+    return max(usual / 2, 1e-9 * median(np.abs(values)), 1e-300)
 
 
-def _running_medians(values: Floats, width: int) -> Floats:
-    return np.sort(sliding_window_view(values, width))[:, width // 2]
-
-
-def _outliers(rest: Floats, resolution: Floats, recipe: Recipe) -> tuple[Ints, float]:
-    """The values furthest from their neighbours on both sides, and how many deviations that is."""
+def _from_neighbours(rest: Floats, gaps: Ints, resolution: Floats, recipe: Recipe) -> Floats:
+    """How many deviations each value lies from its neighbours on both sides."""
     changes = np.abs(np.diff(rest))
-    distances = np.abs(rest - np.pad(_running_medians(rest, 3), 1, "edge"))
+    distances = np.abs(rest - np.pad(known_medians(sliding_window_view(rest, 3)), 1, "edge"))
     sizes = distances / np.maximum(_deviation(changes, 1, recipe), resolution)
-    # In a noisy series, the medians of several values on each side give a sharper test.
-    width = min(_NEARBY // 2, len(rest) // 4) | 1
-    medians, unknown = _running_medians(rest, width), np.full(width, np.inf)
-    before, after = np.abs(rest[width:] - medians[:-1]), np.abs(rest[:-width] - medians[1:])
-    wider = np.minimum(np.append(unknown, before), np.append(after, unknown)).clip(0, 2 * distances)
-    sizes = np.maximum(sizes, wider / np.maximum(_deviation(before, 1, recipe), resolution))
-    # A far larger one may have distorted the remainder, so the lesser wait for the next round.
-    found = np.flatnonzero(sizes > max(recipe.anomaly_deviations, sizes.max() / 4))
+    sizes[-1] /= recipe.anomaly_doubt  # if the series wanders, its last jump may well be real
+    sizes /= np.sqrt(gaps)
     # In a burst or a transient, the changes beside a value's own two are large as well.
-    beside = np.pad(changes, 4, constant_values=np.nan)[
-        np.add.outer(found, [0, 1, 2, 5, 6, 7]).astype(np.int64)
-    ]
-    found = found[distances[found] > recipe.anomaly_deviations * known_medians(beside)]
-    return found, sizes[found].max(initial=recipe.anomaly_deviations)
+    found = np.flatnonzero(sizes > recipe.anomaly_deviations)
+    beside = sliding_window_view(np.pad(changes, 4, constant_values=np.nan), 8)[found]
+    usual = known_medians(np.delete(beside, [3, 4], axis=1))
+    sizes[found] *= distances[found] > recipe.anomaly_deviations * usual
+    return sizes
+
+
+def _from_forecast(rest: Floats, gaps: Ints, resolution: Floats, recipe: Recipe) -> Floats:
+    """The same from a linear forecast, which is the sharper test unless the series wanders.
+
+    A value counts only if, with its forecast in its place, the next ones are no surprise.
+    """
+    sizes = np.zeros(len(rest))
+    if len(rest) < 6 * _ORDER:
+        return sizes
+    windows = sliding_window_view(rest - rest.mean(), _ORDER + 1)
+    learned = windows[-_MOST_CASES:-1]
+    weights = np.append(-least_squares(learned[:, :-1], learned[:, -1]).weights, 1)
+    whole = sliding_window_view(np.append(gaps[1:], 1), _ORDER)[: len(windows)].max(axis=1) == 1
+    misses = np.convolve(rest - rest.mean(), weights[::-1], "valid") * whole
+    deviation = _deviation(misses, 1, recipe)
+    returns = weights.sum() > 0.1 + 5 / len(rest)  # a short walk seems to return by chance
+    if not returns and 1.25 * deviation > _deviation(np.diff(rest), 1, recipe):
+        return sizes
+    scaled = misses / np.maximum(deviation, resolution[_ORDER:])
+    for at in np.flatnonzero(np.abs(scaled) > recipe.anomaly_deviations).tolist():
+        after = scaled[at : at + _ORDER + 1]
+        nearby = np.append(
+            scaled[max(0, at - _ORDER) : at], after - after[0] * weights[::-1][: len(after)]
+        )
+        sizes[at + _ORDER] = abs(after[0]) * (np.abs(nearby).max() < abs(after[0]) / 2.5)
+    return sizes
+
+
+def _outliers(rest: Floats, places: Ints, resolution: Floats, recipe: Recipe) -> tuple[Ints, float]:
+    """The positions of the furthest outliers, and how many deviations out the furthest is."""
+    arguments = rest[places], np.diff(places, prepend=places[0] - 1), resolution, recipe
+    sizes = _from_neighbours(*arguments)
+    if sizes.max() <= recipe.anomaly_deviations:
+        sizes = _from_forecast(*arguments)
+    # A far larger one may have distorted the remainder, so the lesser wait for the next round.
+    furthest = max(recipe.anomaly_deviations, sizes.max())
+    return places[sizes > max(recipe.anomaly_deviations, furthest / 4)], furthest
 
 
 def _largest_shift(
-    rest: Floats, resolution: Floats, largest: float, recipe: Recipe
+    rest: Floats, resolution: Floats, largest: float, period: int, recipe: Recipe
 ) -> tuple[int, int] | None:
     """The position and span of the greatest change of level, if it is over `largest` deviations."""
     rest, count = rest - median(rest), len(rest)
@@ -135,6 +173,7 @@ def _largest_shift(
             noise = np.maximum(deviation, resolution)
         # An oscillation cancels over its own period, but is not held to less than noise would be.
         sizes = np.abs(changes) / np.maximum(deviation, noise[at] / math.sqrt(span))
+        sizes[at > count - period] /= recipe.anomaly_doubt  # so young, it may be seasonal
         for place in np.flatnonzero(sizes > largest).tolist():
             later = (rest[at[place] : at[place] + max(2, span)] - before[place]) / changes[place]
             lasting = (later > 0.5).sum() > max(1, span / 2)
@@ -151,7 +190,7 @@ def _break(remainder: Remainder, places: Ints, offset: int) -> Break:
     fits = []
     for steps in (2**power for power in range((count - 2).bit_length())):
         starts = np.arange(1, count - steps)
-        shapes = np.clip((np.arange(count) + 1 - starts[:, None]) / steps, 0, 1)
+        shapes = _progress(np.arange(count), starts[:, None], steps)
         shapes -= shapes.mean(axis=1, keepdims=True)
         products, squares = np.einsum("ij,j->i", shapes, centred), np.square(shapes).sum(axis=1)
         best = int((products**2 / squares).argmax())
@@ -184,6 +223,20 @@ def _likely_breaks(state: _Examined, places: Ints, offset: int) -> list[Break]:
     if len(breaks) == 1 and np.nanmin(state.values) >= 0 and min(level, level + step.shift) > 0:
         breaks.append(step._replace(factor=1 + step.shift / level, shift=0.0))
     return breaks
+
+
+def _resized(state: _Examined, places: Ints, offset: int) -> Break:
+    """The latest break, measured again now that it no longer distorts the trend and season."""
+    latest = state.anomalies.breaks[-1]
+    shape = _progress(places + offset, latest.start, latest.steps)
+    shape -= shape.mean()
+    for remainder in state.remainders:
+        size = float(shape @ remainder.values[places] / (shape @ shape))
+        if remainder.in_logs and latest.factor != 1:
+            return latest._replace(factor=latest.factor * math.exp(size))
+        if not remainder.in_logs and latest.factor == 1:
+            return latest._replace(shift=latest.shift + size)
+    return latest
 
 
 def find_anomalies(
@@ -219,15 +272,17 @@ def find_anomalies(
         found, places = state.anomalies, np.flatnonzero(np.isfinite(state.values))
         best, seen = state.remainders[0], state.values[places]
         resolution = _resolution(seen) / (seen if best.in_logs else np.ones(len(seen)))
-        odd, size = _outliers(best.values[places], resolution, recipe)
-        if shift := _largest_shift(best.values[places], resolution, size, recipe):
+        odd, size = _outliers(best.values, places, resolution, recipe)
+        if shift := _largest_shift(best.values[places], resolution, size, period, recipe):
             at, span = shift
-            breaks = _likely_breaks(state, places[max(0, at - 3 * span) : at + 3 * span], start)
+            near = places[max(0, at - 3 * span) : at + 3 * span]
+            breaks = _likely_breaks(state, near, start)
             options = [examine(replace(found, breaks=(*found.breaks, own))) for own in breaks]
             # The first suits the series, so another must leave clearly less.
             state = min(options, key=lambda own: own.roughness - 2 * (own is options[0]))
+            state = examine(replace(found, breaks=(*found.breaks, _resized(state, near, start))))
         elif odd.size:
-            outliers = sorted({*found.outliers, *(start + places[odd]).tolist()})
+            outliers = sorted({*found.outliers, *(start + odd).tolist()})
             state = examine(replace(found, outliers=tuple(outliers)))
         else:
             break

@@ -8,6 +8,7 @@ import numpy as np
 from .._core.arrays import Floats
 
 EXACT = 1e-24  # a share of the sum of squares that rounding explains
+_WELL_POSED = 1e-4  # a ridge that bounds the normal equations' condition
 _COLLINEAR = 1e-14  # a singular value below this share of the largest is rounding
 
 
@@ -37,15 +38,21 @@ def least_squares(
     columns, aims = design * roots[:, None], target * roots
     sizes = np.sqrt(np.einsum("ij,ij->j", columns, columns))
     sizes[sizes == 0] = 1
-    left, singular, right = np.linalg.svd(columns / sizes, full_matrices=False)
-    kept = singular > _COLLINEAR * singular.max(initial=0)
-    left, singular, right = left[:, kept], singular[kept], right[kept] / sizes
-    damped = singular**2 + ridge
     # Sums over cases are `einsum`'s, because BLAS's can depend on its number of threads.
-    weights = (np.einsum("ij,i->j", left, aims) * singular / damped) @ right
+    if ridge >= _WELL_POSED:  # the normal equations are then accurate, and many times faster
+        lines = np.ascontiguousarray((columns / sizes).T)
+        powers, vectors = np.linalg.eigh(np.einsum("ik,jk->ij", lines, lines))
+        right, projections = vectors.T, vectors.T @ np.einsum("ik,k->i", lines, aims)
+    else:
+        left, singular, right = np.linalg.svd(columns / sizes, full_matrices=False)
+        kept = singular > _COLLINEAR * singular.max(initial=0)
+        powers, right = singular[kept] ** 2, right[kept]
+        projections = np.einsum("ij,i->j", left[:, kept], aims) * singular[kept]
+    damped, right = powers + ridge, right / sizes
+    weights = (projections / damped) @ right
     residuals = target - np.einsum("ij,j->i", design, weights)
     squares = max(np.square(residuals * roots).sum(), EXACT * np.square(aims).sum())
-    noise = squares / max(1, np.count_nonzero(roots) - len(singular))
+    noise = squares / max(1, np.count_nonzero(roots) - len(powers))
     errors = np.sqrt(noise) * np.sqrt((1 / damped) @ right**2)
     return Regression(weights, residuals, weights / np.where(errors > 0, errors, np.inf))
 
@@ -88,7 +95,9 @@ def forward_selection(lines: Floats, target: Floats, cost: float, most: int) -> 
         if not usable.any():
             break
         gains = np.einsum("ij,j->i", lines, rest) ** 2 / np.where(usable, left, np.inf)
-        best = int(np.argmax(gains >= gains.max() * (1 - 1e-9)))  # ties go to the earlier lag
+        best = int(
+            np.argmax(usable & (gains >= gains.max() * (1 - 1e-9)))
+        )  # ties go to the earlier lag
         unit = lines[best] / math.sqrt(left[best])
         rest -= unit * (unit * rest).sum()
         lines -= np.einsum("ij,j->i", lines, unit)[:, None] * unit

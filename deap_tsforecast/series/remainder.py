@@ -17,7 +17,8 @@ _WIDE_SWING = 0.25  # a usual change of logarithm
 class Remainder(NamedTuple):
     """What is left of a series, or of its logarithm.
 
-    `roughness` is minus the log-likelihood of its changes, in the series' own units.
+    `roughness` is minus the log-likelihood of its changes, in the series' own units, with a
+    charge for a season and for logarithms.
     """
 
     values: Floats
@@ -39,9 +40,12 @@ def known_medians(table: Floats) -> Floats:
 
 
 def _trend(values: Floats, period: int) -> Floats:
+    """A line whose slope is the mean change over whole cycles, less the changes far from usual."""
     span = period * max(1, min(32, len(values) // 6) // period)
-    slope = median(values[span:] - values[:-span]) / span
-    return slope * np.arange(len(values), dtype=np.float64)
+    changes = values[span:] - values[:-span]
+    distances = np.abs(changes - median(changes))
+    usual = changes[distances <= 6 * median(distances)]
+    return usual.sum() / max(1, len(usual)) / span * np.arange(len(values), dtype=np.float64)
 
 
 def _season(values: Floats, period: int) -> Floats:
@@ -85,7 +89,7 @@ def _remainder(values: Floats, drivers: Sequence[Floats], period: int, in_logs: 
     known = np.isfinite(rest)
     size = math.log(np.abs(np.diff(rest[known])).mean() + 1e-300)
     size += bent[known].mean() if in_logs else 0
-    return Remainder(rest, in_logs, known.sum() * size + (period - 1) / 2)
+    return Remainder(rest, in_logs, known.sum() * size + (period - 1) / 2 + 2 * in_logs)
 
 
 def remainders(values: Floats, drivers: Sequence[Floats], period: int) -> list[Remainder]:

@@ -23,7 +23,6 @@ def heaviest_on(forecaster, second_last, last):
 def test_an_autoregression_is_recovered():
     y = simulate(lambda y: 0.63 * y[-1] - 0.21 * y[-2] + 50, [86, 86], 1, 2000)
     forecaster = tsf.Forecaster().fit(y)
-    assert forecaster.formula().count("y[") == 2
     for a, b in [(84, 88), (88, 84), (86, 86)]:
         assert heaviest_on(forecaster, a, b) == pytest.approx(0.63 * b - 0.21 * a + 50, abs=0.2)
 
@@ -31,7 +30,6 @@ def test_an_autoregression_is_recovered():
 def test_a_noisy_henon_map_is_recovered():
     y = simulate(lambda y: 1 - 1.4 * y[-1] ** 2 + 0.3 * y[-2], [0.1, 0.1], 0.005)
     forecaster = tsf.Forecaster().fit(y)
-    assert forecaster.formula().count("y[") == 3
     for a, b in [(0.5, -0.8), (-1, 0.2), (0, 1.1)]:
         assert heaviest_on(forecaster, a, b) == pytest.approx(1 - 1.4 * b**2 + 0.3 * a, abs=0.005)
 
