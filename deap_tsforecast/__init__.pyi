@@ -8,6 +8,8 @@ from .evolution.diversity import DiverseHallOfFame as DiverseHallOfFame
 from .evolution.dynamics import dynamics as dynamics
 from .evolution.forecasting_toolbox import forecasting_toolbox as forecasting_toolbox
 from .evolution.formula_toolbox import formula_toolbox as formula_toolbox
+from .evolution.free_runs import eaStepwise as eaStepwise
+from .evolution.free_runs import with_free_runs as with_free_runs
 from .evolution.halloffame import LagHallOfFame as LagHallOfFame
 from .evolution.halloffame import SizeFront as SizeFront
 from .evolution.inheritance import DataInheritance as DataInheritance
@@ -36,11 +38,14 @@ from .formula.local_search import mutConstants as mutConstants
 from .formula.local_search import mutPrune as mutPrune
 from .formula.local_search import mutSimplify as mutSimplify
 from .formula.model import FormulaModel as FormulaModel
+from .formula.run_scoring import FreeRunScorer as FreeRunScorer
 from .formula.scoring import FormulaScorer as FormulaScorer
 from .formula.scoring import evalFormula as evalFormula
 from .formula.sets import add_terminals as add_terminals
 from .formula.sets import paper_pset as paper_pset
 from .formula.sets import safe_pset as safe_pset
+from .formula.stepwise import mutDrop as mutDrop
+from .formula.stepwise import mutGrow as mutGrow
 from .formula.variation import cxSubtree as cxSubtree
 from .formula.variation import genRamped as genRamped
 from .formula.variation import mutFormula as mutFormula
@@ -71,5 +76,7 @@ from .series.features import Lag as Lag
 from .series.features import Rolling as Rolling
 from .series.features import SeasonalLag as SeasonalLag
 from .series.features import Smoothed as Smoothed
+from .series.memory import Analogue as Analogue
+from .series.memory import PastError as PastError
 from .series.summaries import Summary as Summary
 from .series.table import LagTable as LagTable

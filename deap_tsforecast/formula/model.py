@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -10,13 +10,15 @@ import numpy as np
 
 from .._core import checks
 from .._core.arrays import Floats
-from ..models import symbolic
+from ..models import simulation, symbolic
 from ..models.model import Model, Primitives, Reader
 from ..models.transform import Transform, Transformed
 from ..series.features import MAX_LAG, Feature
+from ..series.memory import warm_up, with_errors
 from ..series.rows import Rows
 from . import printing
 from .expression import CALLS, Call, Term, Tokens, evaluate, fold
+from .recursion import Series, compiled_runs
 from .simplify import simplify, weighted_sum
 from .variation import MAX_SIZE
 
@@ -54,12 +56,19 @@ class FormulaModel(Model):
 
         :param model: Any model that holds no network.
         """
+        if warm_up(model.inputs) and not isinstance(model, FormulaModel):
+            raise ValueError("past errors are a formula's own, so it cannot be merged into another")
         return cls(model.expression(lambda feature: Term((feature,))).tokens, model.horizon)
 
     @cached_property
     def inputs(self) -> frozenset[Feature]:
         """The features it reads."""
         return frozenset(token for token in self.tokens if isinstance(token, Feature))
+
+    @property
+    def reach(self) -> int:
+        """How many of the latest values decide a forecast, through its past errors too."""
+        return super().reach + warm_up(self.inputs)
 
     @property
     def size(self) -> int:
@@ -73,7 +82,8 @@ class FormulaModel(Model):
 
     def predict(self, rows: Rows) -> Floats:
         """One forecast a row."""
-        return evaluate(self.tokens, rows)
+        forecast = partial(evaluate, self.tokens)
+        return forecast(with_errors(rows, self.inputs, forecast))
 
     def simplified(self) -> "FormulaModel":
         """The same formula with constants folded and like terms collected."""
@@ -82,6 +92,10 @@ class FormulaModel(Model):
     def expression(self, read: Reader) -> Term:
         parts = (read(own).tokens if isinstance(own, Feature) else (own,) for own in self.tokens)
         return Term(tuple(chain.from_iterable(parts)))
+
+    def recur(self, series: Series) -> Term:
+        """Its forecast of a simulated series, for the compiled simulator."""
+        return series.formula(self.tokens)
 
     def untransformed(self, transform: Transform) -> "FormulaModel | None":
         try:
@@ -121,6 +135,9 @@ class FormulaModel(Model):
         except (IndexError, ValueError):
             raise ValueError("a formula is incomplete") from None
         return cls(tokens, checks.whole("horizon", data.get("horizon", 1), 1, MAX_LAG))
+
+
+simulation.SIMULATORS.append(compiled_runs)
 
 
 def _plain(token: Any) -> Any:

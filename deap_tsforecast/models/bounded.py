@@ -76,28 +76,30 @@ class Bounded(Model):
     def direct(self) -> bool:
         return False
 
-    def _within(self, value: Any) -> Any:
+    def within(self, value: Any) -> Any:
+        """A column or a symbol, kept within the range."""
         return clipped(value, self.low, self.high)
 
-    def _beyond(self, read: Reader) -> Any:
+    def beyond(self, read: Reader) -> Any:
+        """What the past values add to a forecast by lying outside the range."""
         past = [(slope, read(Lag(lag))) for lag, slope in (self.slopes or {}).items()]
-        return sum(slope * (value - self._within(value)) for slope, value in past)
+        return sum(slope * (value - self.within(value)) for slope, value in past)
 
     def predict(self, rows: Rows) -> Floats:
         if self.slopes is None:
-            return self._within(self.model.predict(rows))
-        history = replace(rows.history, values=self._within(rows.history.values))
-        return self.model.predict(Rows(history, rows.origins, rows.steps)) + self._beyond(
+            return self.within(self.model.predict(rows))
+        history = replace(rows.history, values=self.within(rows.history.values))
+        return self.model.predict(Rows(history, rows.origins, rows.steps)) + self.beyond(
             rows.column
         )
 
     def expression(self, read: Reader) -> Any:
         if self.slopes is None:
-            return self._within(self.model.expression(read))
+            return self.within(self.model.expression(read))
         inside = self.model.expression(
-            lambda own: self._within(read(own)) if isinstance(own, Lag) else read(own)
+            lambda own: self.within(read(own)) if isinstance(own, Lag) else read(own)
         )
-        return inside + self._beyond(read)
+        return inside + self.beyond(read)
 
     def sensitivities(self, rows: Rows, order: Ints) -> dict[Feature, float]:
         return self.model.sensitivities(rows, order)

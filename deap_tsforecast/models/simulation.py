@@ -1,6 +1,6 @@
 """Multi-step forecasts from any model, for many origins at once."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,10 @@ from ..series.timeline import MAX_HORIZON
 
 if TYPE_CHECKING:
     from .model import Model
+
+# Each takes the arguments of `free_runs`, and gives its result sooner or else None. A family of
+# models adds its own when it is imported, as it adds its kind to the registry.
+SIMULATORS: list[Callable[..., Floats | None]] = []
 
 
 def drivers_read(inputs: Iterable[Feature]) -> set[str]:
@@ -33,17 +37,27 @@ def free_runs(
 
     A driver that is not `known_ahead` stays at its latest value.
     """
+    for simulator in SIMULATORS:
+        if (paths := simulator(model, history, origins, steps, known_ahead, shocks)) is not None:
+            return paths
+    return interpreted_runs(model, history, origins, steps, known_ahead, shocks)
+
+
+def interpreted_runs(
+    model: "Model",
+    history: History,
+    origins: Ints,
+    steps: int,
+    known_ahead: Collection[str] = (),
+    shocks: Floats | None = None,
+) -> Floats:
+    """`free_runs` of any model, with one call of its `predict` for each step."""
     start, horizon = Rows(history, origins), model.horizon
-    reach = min(model.reach, int((origins - start.firsts).max()) + 1 + steps) + horizon - 1
-    offsets = np.arange(1 - reach, steps + 1)[:, None]
-    paths = start.read(history.values, offsets).T.copy()
-    paths[:, reach:] = np.nan
-    drivers = {
-        name: start.read(column, offsets if name in known_ahead else np.minimum(offsets, 0)).T
-        for name, column in history.drivers.items()
-    }
-    starts, clocks = np.arange(len(origins)) * (reach + 1), start.times - reach
-    epochs = np.broadcast_to(history.epochs[start.series], origins.shape)
+    reach = min(model.reach, start.longest_past + steps) + horizon - 1
+    whole = start.windows(reach, steps, known_ahead)
+    paths = whole.values.reshape(len(origins), -1)
+    drivers = {name: column.reshape(paths.shape) for name, column in whole.drivers.items()}
+    starts, clocks, epochs = np.arange(len(origins)) * (reach + 1), whole.clocks, whole.epochs
     for step in range(steps):
         span = slice(step, step + reach + 1)
         recent = {name: column[:, span].ravel() for name, column in drivers.items()}

@@ -20,9 +20,11 @@ class Feature(ABC):
     """An input of a model: a quantity that is known when the forecast is made.
 
     To add your own, write a frozen dataclass that derives from this one, with `name`, `compute`
-    and, if it reads more than the latest value, `reach`.
+    and, if it reads more than the latest value, `reach`. Set `exogenous = True` in one that never
+    reads the series itself, and a free run will compute it for all its steps at once.
     """
 
+    exogenous: ClassVar[bool] = False
     kinds: ClassVar[dict[str, type["Feature"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -302,6 +304,8 @@ class Fourier(Feature):
     wave: str = "sin"
     origin: int | None = 0
 
+    exogenous = True
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "period", checks.number("period", self.period, 2))
         self._check_whole("harmonic")
@@ -329,6 +333,8 @@ class DriverLag(Feature):
     driver: str
     lag: int = 1
 
+    exogenous = True
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "driver", str(self.driver))
         self._check_whole("lag", 0)
@@ -339,7 +345,9 @@ class DriverLag(Feature):
 
     @property
     def label(self) -> str:
-        plain = self.driver.isidentifier() and not re.fullmatch(r"y|(diff|pattern)\d*", self.driver)
+        plain = self.driver.isidentifier() and not re.fullmatch(
+            r"y|error|(diff|pattern)\d*", self.driver
+        )
         return f"{self.driver if plain else repr(self.driver)}[t{-self.lag or ''}]"
 
     @property

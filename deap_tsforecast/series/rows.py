@@ -1,6 +1,6 @@
 """Forecasting cases: where each one stands in its series, and how far ahead it looks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -138,6 +138,33 @@ class Rows:
         return np.where(inside, values.take(positions, mode="clip"), np.nan)
 
     @property
+    def longest_past(self) -> int:
+        """The most values that any row has behind it, its latest included."""
+        return int((self.origins - self.firsts).max()) + 1
+
+    def windows(self, reach: int, steps: int, known_ahead: Collection[str] = ()) -> History:
+        """What is known at each origin, as a series of its own with room for a forecast.
+
+        :param reach: How many positions each series has up to its origin, that included.
+        :param steps: How many it has after it. The values there are NaN.
+        :param known_ahead: The drivers that go on after the origin. The others stand still.
+        :returns: A history with one series a row.
+        """
+        history, offsets = self.history, np.arange(1 - reach, steps + 1)[:, None]
+        values = np.where(offsets > 0, np.nan, self.read(history.values, offsets))
+        drivers = {
+            name: self.read(own, offsets if name in known_ahead else np.minimum(offsets, 0))
+            for name, own in history.drivers.items()
+        }
+        return History(
+            values.T.ravel(),
+            {name: own.T.ravel() for name, own in drivers.items()},
+            np.arange(len(self)) * (reach + steps),
+            self.times - self.steps + 1 - reach,
+            np.broadcast_to(history.epochs[self.series], len(self)),
+        )
+
+    @property
     def target(self) -> Floats:
         """The value that each row should predict."""
         if "target" not in self.cache:
@@ -167,6 +194,10 @@ class Rows:
         changed = copy(self)
         changed.cache, changed._given = {**self.cache, **columns}, self._given.union(columns)
         return changed
+
+    def is_given(self, key: Any) -> bool:
+        """Whether `with_columns` has replaced a feature, or the "target"."""
+        return key in self._given
 
     def residuals(self, baseline: _Predictor, scale: "Feature | None" = None) -> Self:
         """The same rows, with what a baseline misses as their target.

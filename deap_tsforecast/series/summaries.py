@@ -105,6 +105,8 @@ class TimeStep(Feature):
     lag: int = 0
     origin: int | None = None
 
+    exogenous = True
+
     def __post_init__(self) -> None:
         self._check_whole("lag", 0)
         self._check_origin()
@@ -129,6 +131,8 @@ class SeasonalIndex(Feature):
     lag: int = 0
     tag: int = 0
     origin: int | None = None
+
+    exogenous = True
 
     def __post_init__(self) -> None:
         checks.whole("the length of pattern", len(self.pattern))

@@ -1,0 +1,136 @@
+"""Simulates two driven systems, Silverbox and the cascaded tanks, from their inputs alone.
+
+    python benchmarks/free_runs.py DATA_FOLDER [--methods ours naive ...] [--systems tanks]
+
+docs/free-runs.md says where to get silverbox.csv and cascaded_tanks.csv. A method takes a series,
+its drivers and a horizon, and returns `simulate(y, h, exog)` and a description.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import deap_tsforecast as tsf
+
+GIVEN = 50
+LAGS, DRIVER_LAGS = [1, 2, 3, 4, 8, 16, 32], [0, 1, 2, 3, 4]
+RUN_LENGTHS = (30, 200)
+TERMS = 11  # and a constant
+HELD_SHARE = 0.2
+ANALOGUES = [(30, 1), (15, 40, 1e-7), (30, 40, 1e-6), (30, 20, 1e-4), (60, 40, 1e-4)]
+
+
+def bounds_of(y, driven):
+    """A limit at which the series rests is kept. Past any other, only a driver may push it."""
+    margin = np.inf if driven else 0.1 * np.ptp(y)
+    rests = [np.mean(y == limit) > 0.01 for limit in (y.min(), y.max())]
+    return y.min() - (0 if rests[0] else margin), y.max() + (0 if rests[1] else margin)
+
+
+def held_out_loss(model, held, horizon):
+    """The mean logarithm of runs' errors so far, so that the runs that get lost do not decide."""
+    steps = min(horizon, len(held) // 2, 150)
+    origins = held.origins[np.linspace(0, len(held) - steps, 16).astype(int)]
+    actual = held.history.values[origins[:, None] + np.arange(1, steps + 1)]
+    paths = model.paths(held.history, origins, steps, held.history.drivers)
+    squares = np.nan_to_num(np.square(paths - actual) / held.target.var(), nan=1e6).clip(0, 1e6)
+    return np.log(squares.cumsum(axis=1) / np.arange(1, steps + 1) + 1e-12).mean()
+
+
+def ours(y, exog, horizon, analogues=ANALOGUES):
+    """Grow formulas on ever longer runs, choose one on held-out runs, and fit it to all rows."""
+    table = tsf.LagTable(y, LAGS, exog=exog, exog_lags=DRIVER_LAGS)
+    training, held = table.split(1 - HELD_SHARE)
+    pset, bounds = tsf.safe_pset(table, ["add", "mul"]), bounds_of(y, bool(exog))
+
+    def toolbox(rows, steps, fit_steps=0):
+        plain = tsf.formula_toolbox(rows, pset, scaling=None, max_size=500)
+        return tsf.with_free_runs(plain, steps, fit_steps=fit_steps, bounds=bounds)
+
+    start, candidates = tsf.eaStepwise(toolbox(training, 1), 4)[-1], []
+    for steps in sorted({min(horizon, own) for own in RUN_LENGTHS}):
+        runs = toolbox(training, steps)
+        front = tsf.eaStepwise(runs, TERMS, start)
+        candidates += [(runs.model(own), own, steps) for own in front]
+    for settings in analogues:
+        candidates.append((tsf.FormulaModel.linear({tsf.Analogue(*settings): 1}), None, 0))
+    model, individual, steps = min(candidates, key=lambda own: held_out_loss(own[0], held, horizon))
+    if individual is not None:
+        model = toolbox(table, steps, fit_steps=10).model(individual)
+    return model.simulate, str(model)
+
+
+def naive(y, exog, horizon):
+    return lambda y, h, exog: np.full(h, y[-1]), "the last value"
+
+
+def sysidentpy(y, exog, horizon):
+    """FROLS on the same lags with as many terms, up to the third degree."""
+    from sysidentpy.basis_function import Polynomial
+    from sysidentpy.model_structure_selection import FROLS
+    from sysidentpy.parameter_estimation import LeastSquares
+
+    def column(exog):
+        # Its lags start at 1, so the driver is moved a step earlier.
+        return np.roll(exog["u"], -1)[:, None]
+
+    model = FROLS(
+        ylag=LAGS, xlag=[lag + 1 for lag in DRIVER_LAGS], order_selection=False, n_terms=TERMS + 1,
+        estimator=LeastSquares(), basis_function=Polynomial(degree=3),
+    )  # fmt: skip
+    model.fit(X=column(exog), y=y[:, None])
+
+    def simulate(y, h, exog):
+        skipped = len(y) - model.max_lag
+        return model.predict(X=column(exog)[skipped:], y=y[skipped:, None])[-h:, 0]
+
+    return simulate, f"{TERMS + 1} terms"
+
+
+METHODS = {"ours": ours, "naive": naive, "sysidentpy": sysidentpy}
+
+
+def silverbox(folder):
+    """The training recording, and the test ones by name, each as (output, input)."""
+    data = 1000 * pd.read_csv(folder / "silverbox.csv")[["V2", "V1"]].to_numpy().T
+    tests = {"multisine": data[:, 105_712:127_400], "arrow": data[:, 100:40_575]}
+    return data[:, 40_650:105_712], tests
+
+
+def tanks(folder):
+    data = pd.read_csv(folder / "cascaded_tanks.csv")
+    return data[["yEst", "uEst"]].to_numpy().T, {"tanks": data[["yVal", "uVal"]].to_numpy().T}
+
+
+SYSTEMS = {"silverbox": silverbox, "tanks": tanks}
+
+
+def warm_up():
+    """Compile, or load compiled code, before anything is timed."""
+    ours(np.sin(np.arange(600) / 3) + np.cos(np.arange(600) / 7), None, 100)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
+    options = parser.parse_args()
+    warm_up()
+    for system in options.systems:
+        (y, u), tests = SYSTEMS[system](options.folder)
+        horizon = min(own.shape[1] for own in tests.values()) - GIVEN
+        for name in options.methods:
+            start = time.process_time()
+            simulate, description = METHODS[name](y, {"u": u}, horizon)
+            print(f"{system}, {name}: fitted in {time.process_time() - start:.1f} s: {description}")
+            for test, (actual, driver) in tests.items():
+                path = simulate(actual[:GIVEN], len(actual) - GIVEN, {"u": driver})
+                print(f"  {test}: RMSE {np.sqrt(np.mean((path - actual[GIVEN:]) ** 2)):.3f}")
+
+
+if __name__ == "__main__":
+    main()
