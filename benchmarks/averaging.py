@@ -6,6 +6,7 @@ ratios are geometric means over series and seeds. The real series need `rdataset
 
 import argparse
 import random
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ PLANTED = {
     "price": ((1, 6), lambda a, b: np.sin(2 * a) - np.tanh(b)),
 }
 R_SERIES = ("sunspot.year", "nottem", "lynx", "treering", "UKDriverDeaths")
-TOOLBOXES = {"network": tsf.network_toolbox, "formula": tsf.formula_toolbox}
+TOOLBOXES = {"network": tsf.network_toolbox, "formula": partial(tsf.formula_toolbox, preset="koza")}
 POPULATION = {"network": 50, "formula": 200}
 
 

@@ -15,8 +15,8 @@ from harness import isolated, serve
 
 SETUPS = {
     "paper": {"preset": "kim-zhang", "max_size": 50},
-    "default": {},
-    "terms": {"scaling": "terms"},
+    "koza": {"preset": "koza"},
+    "terms": {"preset": "koza", "scaling": "terms"},
 }
 
 

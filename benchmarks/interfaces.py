@@ -73,7 +73,7 @@ def toolbox_times(y):
     yield "Toolbox: LagTable, 10 lags", seconds(tsf.LagTable, y, 10)
     table = tsf.LagTable(y, 10)
     for name, toolbox in {
-        "formulas": tsf.formula_toolbox(table),
+        "formulas": tsf.formula_toolbox(table, preset="koza"),
         "weighted terms and constants": tsf.forecasting_toolbox(table),
         "networks": tsf.network_toolbox(table),
     }.items():

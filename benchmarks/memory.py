@@ -13,9 +13,10 @@ from harness import isolated, serve
 
 SETUPS = {
     "default": {},
+    "koza": {"preset": "koza"},
     "kim-zhang": {"preset": "kim-zhang"},
-    "terms and constants": {"scaling": "terms", "constant_steps": 2},
-    "data inheritance": {},
+    "terms and constants": {"preset": "koza", "scaling": "terms", "constant_steps": 2},
+    "data inheritance": {"preset": "koza"},
 }
 
 

@@ -29,7 +29,9 @@ def study(tsf, workers, quick):
 
 
 def islands(tsf, workers, quick, ngen=75):
-    toolbox = tsf.formula_toolbox(tsf.LagTable(tsf.datasets.laser(), 10), constant_steps=3)
+    toolbox = tsf.formula_toolbox(
+        tsf.LagTable(tsf.datasets.laser(), 10), preset="koza", constant_steps=3
+    )
     populations = [toolbox.population(n=20 if quick else 300) for _ in range(8)]
     hof = tsf.LagHallOfFame(10)
     tsf.eaIslands(
@@ -46,7 +48,7 @@ def chunked_map(tsf, workers, quick):
     import numpy as np
 
     series = np.tile(tsf.datasets.laser(), 1 if quick else 50)
-    toolbox = tsf.formula_toolbox(tsf.LagTable(series, 10))
+    toolbox = tsf.formula_toolbox(tsf.LagTable(series, 10), preset="koza")
     with tsf.ChunkedMap(workers) as chunked:
         if workers > 1:
             toolbox.register("map", chunked)

@@ -12,7 +12,9 @@ parser.add_argument("--quick", action="store_true", help="a short search")
 generations = 8 if parser.parse_args().quick else 60
 
 train, test = tsf.LagTable(tsf.datasets.kim_zhang_laser(), lags=3).split(497)
-toolbox = tsf.formula_toolbox(train, individual=tsf.FormulaErrorSize, scaling="terms", max_size=20)
+toolbox = tsf.formula_toolbox(
+    train, preset="koza", individual=tsf.FormulaErrorSize, scaling="terms", max_size=20
+)
 toolbox.register("select", tools.selNSGA2)
 
 random.seed(1)

@@ -15,7 +15,7 @@ import deap_tsforecast as tsf
 
 
 def search(train, mapper=None):
-    toolbox = tsf.formula_toolbox(train, constant_steps=3)
+    toolbox = tsf.formula_toolbox(train, preset="koza", constant_steps=3)
     if mapper:
         toolbox.register("map", mapper)
     random.seed(1)

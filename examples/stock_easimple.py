@@ -8,7 +8,7 @@ from deap import algorithms, tools
 import deap_tsforecast as tsf
 
 train, test = tsf.LagTable(tsf.datasets.kim_zhang_laser(), lags=3).split(497)
-toolbox = tsf.formula_toolbox(train, scaling="linear", max_size=25)
+toolbox = tsf.formula_toolbox(train, preset="koza", scaling="linear", max_size=25)
 
 stats = tools.MultiStatistics(
     error=tools.Statistics(lambda individual: individual.fitness.error),

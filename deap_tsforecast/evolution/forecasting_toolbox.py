@@ -76,5 +76,5 @@ def forecasting_toolbox(
     }
     pset = pset or safe_pset(table, _PRIMITIVES)
     return formula_toolbox(
-        table, pset, preset, metric=metric, scaling=scaling, mutation=mutation, **options
+        table, pset, preset or "koza", metric=metric, scaling=scaling, mutation=mutation, **options
     )

@@ -7,9 +7,10 @@ from deap import base, gp, tools
 
 from .._core import checks
 from ..formula.individual import Formula, FormulaMax
-from ..formula.local_search import mutConstants, mutPrune, mutSimplify
+from ..formula.local_search import mutConstants, mutPrune, mutSimplify, mutTidy
+from ..formula.refinement import mutRefine
 from ..formula.scoring import FormulaScorer, evalFormula
-from ..formula.sets import paper_pset, safe_pset
+from ..formula.sets import paper_pset, plain_pset, safe_pset
 from ..formula.storage import decode_formula, encode_formula
 from ..formula.variation import (
     MAX_SIZE,
@@ -22,6 +23,7 @@ from ..formula.variation import (
 from ..series.cases import CaseTable
 from ..series.metrics import Metric
 from .batching import batch_map
+from .pareto import selFront
 from .selection import selTournament
 from .toolbox import Toolbox, overridden
 
@@ -35,20 +37,26 @@ class _Preset(NamedTuple):
     max_size: int
     penalty: float
     relative_penalty: float
+    scaling: str | None = None
+    constant_steps: int = 0
 
 
+_KOZA = _Preset(
+    make_pset=safe_pset,
+    individual=Formula,
+    mutation=MIXED_MUTATION,
+    initial_heights=(1, 4),
+    max_height=17,
+    max_size=50,
+    # Relative, so that it suits every metric and unit.
+    penalty=0.0,
+    relative_penalty=1e-3,
+)
 PRESETS = {
-    None: _Preset(
-        make_pset=safe_pset,
-        individual=Formula,
-        mutation=MIXED_MUTATION,
-        initial_heights=(1, 4),
-        max_height=17,
-        max_size=50,
-        # Relative, so that it suits every metric and unit.
-        penalty=0.0,
-        relative_penalty=1e-3,
+    None: _KOZA._replace(
+        make_pset=plain_pset, initial_heights=(0, 2), scaling="terms", constant_steps=5
     ),
+    "koza": _KOZA,
     "kim-zhang": _Preset(
         make_pset=paper_pset,
         individual=FormulaMax,
@@ -68,9 +76,9 @@ def formula_toolbox(
     preset: str | None = None,
     *,
     metric: Metric = "nmse",
-    scaling: str | None = None,
+    scaling: str | None = "preset",
     ridge: float = 0.0,
-    constant_steps: int = 0,
+    constant_steps: int | None = None,
     individual: Callable[[Any], Any] | None = None,
     mutation: Mapping[str, float] | None = None,
     initial_heights: tuple[int, int] | None = None,
@@ -81,31 +89,36 @@ def formula_toolbox(
 ) -> base.Toolbox:
     """A DEAP toolbox that evolves formulas to predict a table's target.
 
-    It has DEAP's usual entries, and also `model`, `simplify`, `prune`, `encode` and `decode`.
-    From `individual` on, an option left as None takes the preset's value. Those are given below
-    as (default, "kim-zhang").
+    It has DEAP's usual entries, and also `model`, `simplify`, `prune`, `tidy`, `encode` and
+    `decode`. By default it looks for a short formula in the series' own units: each term gets a
+    weight, `mutate` is `mutRefine`, and `select` is `selFront`. From `constant_steps` on, an option
+    left as None takes the preset's value. Those are given below as (default, "kim-zhang").
 
     :param table: The cases to learn from.
-    :param pset: A DEAP primitive set; by default the preset's (`safe_pset`, `paper_pset`).
-    :param preset: None, or "kim-zhang" for the settings of Kim & Zhang's paper.
+    :param pset: A DEAP primitive set; by default the preset's (`plain_pset`, `paper_pset`). With
+        a set of your own, the defaults are "koza"'s, so a tree is scored as it is written.
+    :param preset: None; "kim-zhang" for the settings of Kim & Zhang's paper; or "koza" for plain
+        genetic programming on `safe_pset`, with no weights and no fitting.
     :param metric: The name of an error in `metrics`, or a function of (actual, predicted).
     :param scaling: "linear" fits a weight and an intercept to each tree's output. "terms" fits a
-        weight to each term that the tree adds or subtracts. Both minimise `metric`.
+        weight to each term that the tree adds or subtracts. Both minimise `metric`. None fits no
+        weights. The default is "terms", or None with a preset.
     :param ridge: How much those weights are shrunk, measured on standardised terms.
-    :param constant_steps: If above 0, `improve` fits a tree's constants in up to so many steps.
+    :param constant_steps: If above 0, `improve` fits a tree's constants in up to so many steps
+        (5, 0). Then `mutRefine` and `selFront` are used, unless `preset` or `mutation` is given.
     :param individual: A `gp.PrimitiveTree` class with a fitness (`Formula`, `FormulaMax`).
     :param mutation: The share of each of `mutFormula`'s kinds (a mix, "node" alone).
-    :param initial_heights: The least and greatest height of a new tree (1 to 4, 2 to 6).
+    :param initial_heights: The least and greatest height of a new tree (0 to 2, 2 to 6).
     :param max_height: The greatest height that variation may reach (17, 20).
     :param max_size: The greatest number of nodes (50, 100,000).
-    :param penalty: What each node adds to the error (0, 1e-5).
+    :param penalty: What each node adds to the error (1e-20 of NMSE, 1e-5).
     :param relative_penalty: The share of the error that each node adds (1e-3, 0).
     :returns: The toolbox. Its attributes `table`, `pset` and `scorer` are what it was built on.
 
     >>> import random
     >>> import deap_tsforecast as tsf
     >>> table = tsf.LagTable(tsf.datasets.laser()[:300] / 255, lags=3)
-    >>> toolbox = tsf.formula_toolbox(table, scaling="terms")
+    >>> toolbox = tsf.formula_toolbox(table)
     >>> random.seed(1)
     >>> population, logbook = tsf.eaElitist(toolbox.population(n=50), toolbox, 0.9, 0.2, 10)
     >>> logbook[-1]["error"] < tsf.metrics.nmse(table.target, table.last)
@@ -116,11 +129,16 @@ def formula_toolbox(
     checks.one_of("preset", preset, PRESETS)
     if not isinstance(pset, gp.PrimitiveSetTyped | None):
         raise TypeError(f"pset must be a DEAP primitive set, not {type(pset).__name__}")
+    defaults = PRESETS[preset if pset is None else preset or "koza"]
+    if defaults is PRESETS[None] and penalty is None and metric == "nmse":
+        penalty = 1e-20  # so that among exact formulas the smallest wins, not the luckiest rounding
     chosen = overridden(
-        PRESETS[preset], individual=individual, mutation=mutation, initial_heights=initial_heights,
+        defaults, individual=individual, mutation=mutation, initial_heights=initial_heights,
         max_height=max_height, max_size=max_size,
-        penalty=penalty, relative_penalty=relative_penalty,
+        penalty=penalty, relative_penalty=relative_penalty, constant_steps=constant_steps,
     )  # fmt: skip
+    scaling = chosen.scaling if scaling == "preset" else scaling
+    steps = checks.whole("constant_steps", chosen.constant_steps, 0)
     limits = {"max_height": chosen.max_height, "max_size": chosen.max_size}
     size_limits(**limits)
     pset = pset or chosen.make_pset(table)
@@ -143,8 +161,13 @@ def formula_toolbox(
     toolbox.register("mutate", mutFormula, pset=pset, kinds=chosen.mutation, **limits)
     toolbox.register("simplify", mutSimplify, scorer=scorer)
     toolbox.register("prune", mutPrune, scorer=scorer)
-    if checks.whole("constant_steps", constant_steps, 0):
-        toolbox.register("improve", mutConstants, scorer=scorer, steps=constant_steps)
+    toolbox.register("tidy", mutTidy, scorer=scorer)
+    if steps:
+        toolbox.register("improve", mutConstants, scorer=scorer, steps=steps)
+    if steps and preset is None and mutation is None:
+        toolbox.register("refine", mutRefine, scorer=scorer, steps=steps, **limits)
+        toolbox.register("mutate", mutRefine, **toolbox.refine.keywords)
+        toolbox.register("select", selFront, tournsize=5)
     toolbox.register("compile", scorer.compile)
     toolbox.register("model", scorer.model)
     toolbox.register("encode", encode_formula, pset=pset)

@@ -20,6 +20,7 @@ from ..formula.engine.forest import Forest
 from ..formula.engine.language import Language, language_of
 from ..formula.individual import argument_names
 from ..formula.local_search import mutConstants
+from ..formula.refinement import mutRefine, refine_forest
 from ..formula.scoring import evalFormula
 from ..formula.variation import cross_forest, cxSubtree, mutate_forest, mutFormula
 from ..models.fitness import Score
@@ -248,7 +249,9 @@ class Packed(Population):
         self.stale[firsts] = self.stale[firsts + 1] = True
 
     def mutate(self, positions: Ints) -> None:
-        self.forest = mutate_forest(self.forest, positions, **self.toolbox.mutate.keywords)
+        behind, keywords = registered(self.toolbox.mutate)
+        mutate: Any = refine_forest if behind is mutRefine else mutate_forest
+        self.forest = mutate(self.forest, positions, **keywords)
         self.stale[positions] = True
 
     def improve(self, positions: Ints) -> None:
@@ -277,13 +280,17 @@ class Packed(Population):
 
 def _packable_language(toolbox: base.Toolbox) -> Language | None:
     """The compiled language that the toolbox's operators share, if they are all this package's."""
-    ours = {"mate": cxSubtree, "mutate": mutFormula, "evaluate": evalFormula}
+    ours: dict[str, list[Any]] = {
+        "mate": [cxSubtree],
+        "mutate": [mutFormula, mutRefine],
+        "evaluate": [evalFormula],
+    }
     if hasattr(toolbox, "improve"):
-        ours["improve"] = mutConstants
+        ours["improve"] = [mutConstants]
     psets = []
-    for alias, function in ours.items():
+    for alias, functions in ours.items():
         behind, keywords = registered(getattr(toolbox, alias, None))
-        if behind is not function or "cases" in keywords:
+        if not any(behind is own for own in functions) or "cases" in keywords:
             return None
         psets.append(keywords["scorer"].pset if "scorer" in keywords else keywords.get("pset"))
     if registered(toolbox.clone)[0] is not copy.deepcopy or any(p is not psets[0] for p in psets):

@@ -44,16 +44,20 @@ def _with(forest: Forest, nodes: Nodes, places: Ints, numbers: Floats) -> Forest
     return forest._replace(values=values)
 
 
-def _squares_compiled(forest: Forest, scorer: FormulaScorer, steps: int) -> Forest:
+def fit_squares(forest: Forest, scorer: FormulaScorer, steps: int, project: bool = False) -> Forest:
+    """Least squares on a compact packed forest, by variable projection if `project`."""
     language = scorer.language
     check_columns(language.symbols, scorer.X, scorer.target)
     data = (scorer.X, scorer.target, steps, scorer.ridge)
     if scorer.scaling is None:
-        return forest._replace(values=fit_constants(language.symbols, forest, *data))
+        none = np.zeros_like(forest.codes)
+        return forest._replace(values=fit_constants(language.symbols, forest, *data, none))
     # The weights move with the constants, and are then fitted again by the scorer.
     parts, edges, fit = scorer.fit_terms(forest)
     spelled, places = terms.spell_out(parts, edges, fit.weights, fit.intercepts, language.literal)
-    fitted = fit_constants(language.symbols, spelled, *data)
+    linear = np.zeros_like(spelled.codes)
+    linear[places[places >= 0] - 1] = linear[spelled.stops - 1] = project
+    fitted = fit_constants(language.symbols, spelled, *data, linear)
     return forest._replace(values=terms.read_back(parts, places, fitted))
 
 
@@ -130,7 +134,7 @@ def fit_forest(
         fitted = (_descend(forest.take(own).compact(), nodes, scorer, steps) for own in batches)
         return reduce(Forest.join, fitted)
     if nodes is None:
-        candidate = _squares_compiled(forest, scorer, steps)
+        candidate = fit_squares(forest, scorer, steps)
     else:
         candidate = _squares_by_scipy(forest, nodes, scorer, steps)
     better = (scorer.errors(candidate, nodes) < scorer.errors(forest, nodes)).repeat(forest.sizes)

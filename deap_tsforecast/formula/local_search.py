@@ -15,6 +15,7 @@ from .primitives import ADD, SUB
 from .scoring import FormulaScorer
 from .sets import constant_node
 from .simplify import simplify, terms_of
+from .tidying import tidy
 
 # Evidence is measured against noise of at least this share of the variance, so that an exact fit
 # does not keep terms for the rounding error that they explain.
@@ -34,7 +35,7 @@ def mutConstants(individual: Any, scorer: FormulaScorer, steps: int = 5) -> tupl
 
     >>> import deap_tsforecast as tsf
     >>> table = tsf.LagTable([0.9**t for t in range(30)], lags=1)
-    >>> toolbox = tsf.formula_toolbox(table, constant_steps=5)
+    >>> toolbox = tsf.formula_toolbox(table, scaling=None)
     >>> (fitted,) = toolbox.improve(toolbox.decode(["mul", ["constant", 0.1], "y1"]))
     >>> print(toolbox.model(fitted))
     0.9*y[t-1]
@@ -96,6 +97,22 @@ def mutSimplify(individual: Any, scorer: FormulaScorer) -> tuple[Any]:
     if nodes is None or len(nodes) >= len(individual):
         return (individual,)
     return _rewritten(individual, nodes)
+
+
+def mutTidy(individual: Any, scorer: FormulaScorer) -> tuple[Any]:
+    """Replace a formula by `tidy` of its model, weights included, in place.
+
+    Nothing changes unless the metric is a squared error and the primitive set can spell the
+    result. A scorer with `scaling` goes on fitting the weights, so they do not stay round.
+
+    :param individual: The formula to tidy.
+    :param scorer: The `FormulaScorer` of its primitive set.
+    :returns: A tuple of the one individual, which loses its fitness if it changed.
+    """
+    if scorer.power != 2 or scorer.language.symbols is None:
+        return (individual,)
+    nodes = _spell(tidy(scorer.model(individual), scorer.table).tokens, scorer)
+    return (individual,) if nodes is None else _rewritten(individual, nodes)
 
 
 def _significant(columns: Floats, target: Floats, threshold: float) -> list[int]:

@@ -1,5 +1,6 @@
 import itertools
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from deap_tsforecast.models.scored import scored_model, scored_rows
 TABLE = tsf.LagTable(tsf.datasets.laser()[:400], 6)
 
 
-@pytest.fixture(params=[tsf.formula_toolbox, tsf.network_toolbox])
+@pytest.fixture(params=[partial(tsf.formula_toolbox, preset="koza"), tsf.network_toolbox])
 def toolbox(request):
     return request.param(TABLE)
 

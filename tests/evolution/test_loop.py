@@ -216,7 +216,7 @@ def test_the_size_front_is_the_best_error_at_each_size():
 )
 def test_cases_are_the_rows_of_their_strata(options):
     table = tsf.LagTable(LASER, 3)
-    toolbox = tsf.formula_toolbox(table, **options)
+    toolbox = tsf.formula_toolbox(table, preset="koza", **options)
     rows = np.isin(np.arange(len(table)) // stratum_length(len(table)), [0, 3, 62])
     target, predicted = table.target[rows], table.X[rows, 0] * table.X[rows, 2]
     if "scaling" in options:

@@ -53,7 +53,7 @@ def scored_by(toolbox, individuals):
 @pytest.mark.parametrize("scaling", [None, "linear", "terms"])
 @pytest.mark.parametrize("pset", [None, tutorial_pset(), typed_pset()])
 def test_compile_gives_the_scored_function(pset, scaling):
-    toolbox = tsf.formula_toolbox(TABLE, pset, scaling=scaling)
+    toolbox = tsf.formula_toolbox(TABLE, pset, "koza", scaling=scaling)
     for individual in random_trees(toolbox.pset, 25, (0, 3)):
         function = toolbox.compile(expr=individual)
         predicted, row = function(*TABLE.X.T), TABLE.X[7].tolist()

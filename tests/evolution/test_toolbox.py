@@ -94,7 +94,7 @@ def test_creator_classes_give_the_same_run_and_front():
 
 def test_nsga2_keeps_a_front_of_error_against_size():
     toolbox, front = (
-        tsf.formula_toolbox(TABLE, individual=tsf.FormulaErrorSize),
+        tsf.formula_toolbox(TABLE, preset="koza", individual=tsf.FormulaErrorSize),
         tools.ParetoFront(),
     )
     toolbox.register("select", tools.selNSGA2)
@@ -157,7 +157,7 @@ def test_a_planted_rule_is_found():
         ({"pset": "kim-zhang"}, "pset"),
         ({"pset": gp.PrimitiveSet("wide", 5)}, "5 plain arguments"),
         ({"pset": gp.PrimitiveSet("empty", 0)}, "no terminals"),
-        ({"preset": "koza"}, "preset"),
+        ({"preset": "holland"}, "preset"),
         ({"metric": "r2"}, "metric"),
         ({"scaling": "log"}, "scaling"),
         ({"max_height": 500}, "max_height"),

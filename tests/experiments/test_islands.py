@@ -11,7 +11,7 @@ TABLE = tsf.LagTable(tsf.datasets.kim_zhang_laser()[:300], 4)
 
 
 def islands(toolbox=None, count=3, **options):
-    toolbox = toolbox or tsf.formula_toolbox(TABLE)
+    toolbox = toolbox or tsf.formula_toolbox(TABLE, preset="koza")
     random.seed(1)
     populations = [toolbox.population(n=20) for _ in range(count)]
     options = {"cxpb": 0.9, "mutpb": 0.2, "ngen": 8, "interval": 3} | options

@@ -26,7 +26,7 @@ def least_squares(table, columns):
 
 
 def test_linear_scaling_is_least_squares():
-    toolbox = tsf.formula_toolbox(TABLE, scaling="linear")
+    toolbox = tsf.formula_toolbox(TABLE, preset="koza", scaling="linear")
     for individual in random_trees(toolbox.pset, 60, (0, 3)):
         expected = least_squares(TABLE, [by_gp_compile(individual, toolbox.pset, TABLE)])
         np.testing.assert_allclose(toolbox.model(individual).predict(TABLE), expected, atol=1e-7)

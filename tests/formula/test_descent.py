@@ -101,7 +101,7 @@ def test_a_ridge_shrinks_weights_under_any_metric():
 @each_metric
 def test_a_trees_fit_does_not_depend_on_its_batch_and_beats_least_squares(metric):
     table = tsf.LagTable(SERIES["laser"][:100] / 100, 3)
-    toolbox = tsf.formula_toolbox(table, metric=metric, scaling="terms")
+    toolbox = tsf.formula_toolbox(table, preset="koza", metric=metric, scaling="terms")
     squares, trees = tsf.formula_toolbox(table, scaling="terms"), random_trees(toolbox.pset, 30)
     for individual, score in zip(trees, toolbox.map(toolbox.evaluate, trees), strict=True):
         assert score == toolbox.evaluate(individual)

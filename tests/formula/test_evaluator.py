@@ -56,7 +56,7 @@ def test_each_primitive_on_extreme_operands(name):
 
 @pytest.mark.parametrize("metric", ["nmse", "mse", "rmse", "mae", "mape", "smape", "worst_ape"])
 def test_errors_of_random_trees_match_gp_compile(metric):
-    toolbox = tsf.formula_toolbox(TABLE, metric=metric)
+    toolbox = tsf.formula_toolbox(TABLE, preset="koza", metric=metric)
     trees = random_trees(toolbox.pset, 60, (1, 3))
     measure = getattr(tsf.metrics, metric)
     expected = [measure(TABLE.target, by_gp_compile(t, toolbox.pset, TABLE)) for t in trees]
@@ -69,7 +69,7 @@ def test_mase_direction_and_a_callable_metric():
     naive = tree("y1", tsf.safe_pset(TABLE))
 
     def error(metric, table=TABLE):
-        return tsf.formula_toolbox(table, metric=metric).evaluate(naive).error
+        return tsf.formula_toolbox(table, preset="koza", metric=metric).evaluate(naive).error
 
     assert error("mase", tsf.LagTable(LASER, 1)) == pytest.approx(1)
     assert error("direction") == pytest.approx(np.mean(TABLE.target != TABLE.last))
@@ -99,7 +99,7 @@ def test_the_preset_has_the_papers_primitives_and_fitness():
 def test_any_choice_of_rows_is_scored_correctly(index):
     TABLE.target  # noqa: B018 (so that the choice is a view of it)
     table = TABLE.take(index)
-    toolbox = tsf.formula_toolbox(table)
+    toolbox = tsf.formula_toolbox(table, preset="koza")
     score = toolbox.evaluate(tree("y1", toolbox.pset))
     assert score.error == pytest.approx(tsf.metrics.nmse(table.target, table.last))
 
@@ -245,7 +245,7 @@ def test_arguments_bind_by_name_then_by_position():
 
 
 def test_terminals_added_later_reach_a_pickled_evaluate():
-    toolbox = tsf.formula_toolbox(TABLE, metric="mae")
+    toolbox = tsf.formula_toolbox(TABLE, preset="koza", metric="mae")
     pickle.dumps(toolbox.evaluate)
     tsf.add_terminals(toolbox.pset, [tsf.Rolling(10)])
     toolbox.pset.addPrimitive(lambda a: 2 * a, 1, name="twice")

@@ -48,7 +48,7 @@ def test_simplifying_keeps_the_values():
         )
 
 
-@pytest.mark.parametrize("preset", [None, "kim-zhang"])
+@pytest.mark.parametrize("preset", ["koza", "kim-zhang"])
 def test_the_simplify_operator_shortens_within_the_set(preset):
     toolbox, saved = tsf.formula_toolbox(SHORT, preset=preset), 0
     for individual in random_trees(toolbox.pset, 100, (1, 3)):
@@ -127,7 +127,7 @@ def test_latex_rounds_constants_and_writes_lags():
 )
 def test_driver_names_stay_text(name, text, latex):
     table = tsf.LagTable(SHORT.target, [], exog={name: SHORT.last}, exog_lags=[0])
-    toolbox, argument = tsf.formula_toolbox(table), table.features[0].name
+    toolbox, argument = tsf.formula_toolbox(table, preset="koza"), table.features[0].name
     formula = toolbox.model(tree(argument, toolbox.pset))
     assert (str(formula), formula.to_latex()) == (text, latex)
     assert formula.to_sympy() == sympy.Symbol(argument)

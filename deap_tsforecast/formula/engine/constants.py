@@ -101,17 +101,23 @@ def fit_constants(
     target: Floats,
     steps: int,
     ridge: float,
+    linear: Ints,
 ) -> Floats:
-    """The forest's values after up to `steps` steps on each tree. Trees must not share nodes."""
+    """The forest's values after up to `steps` steps on each tree. Trees must not share nodes.
+
+    `linear` marks the nodes that are weights. They are solved for again before a step is judged
+    (variable projection), which lets the other constants follow a curved valley.
+    """
     fitted = forest.values.copy()
     for tree in range(len(forest.starts)):
         start, stop = forest.starts[tree], forest.stops[tree]
         codes, values = forest.codes[start:stop], fitted[start:stop]
-        places, free = np.empty(len(codes), np.int64), 0
+        places, free, weights = np.empty(len(codes), np.int64), 0, 0
         for node in range(len(codes)):
             places[free], free = node, free + symbols.fitted[codes[node]]
+            weights += linear[start + node]
         damping, padded = 1e-3, (free + 4) // 4 * 4
-        for _ in range(steps if free else 0):
+        for _ in range(steps if free > weights else 0):
             gram = np.zeros((padded, padded))
             loss = sweep(symbols, codes, values, X, target, gram)
             reached, trial = np.inf, values.copy()
@@ -119,15 +125,23 @@ def fit_constants(
                 step = solve(gram, gram[free, :free], damping + ridge)
                 for k in range(free):
                     trial[places[k]] = values[places[k]] + step[k]
-                reached = sweep(symbols, codes, trial, X, target, np.empty((0, 0)))
+                there = np.zeros((padded, padded) if weights else (0, 0))
+                reached = sweep(symbols, codes, trial, X, target, there)
+                if weights:
+                    for k in range(free):
+                        there[k, k] = there[k, k] if linear[start + places[k]] else -1.0
+                    step = solve(there, there[free, :free], 0.0)
+                    for k in range(free):
+                        trial[places[k]] += step[k]
+                        reached -= step[k] * there[free, k]
                 for k in range(free):
                     if not math.isfinite(trial[places[k]]):
                         reached = np.inf
-                damping *= 0.2 if reached < loss else 10.0
+                damping *= (0.03 if weights else 0.2) if reached < loss else 10.0
             if not reached < loss:
                 break
             for k in range(free):
                 values[places[k]] = trial[places[k]]
-            if reached > loss * (1 - 1e-6):
+            if reached > loss * (1 - (1e-3 if weights else 1e-6)):
                 break
     return fitted

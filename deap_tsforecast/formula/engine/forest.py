@@ -111,6 +111,15 @@ def height(arities: Ints, codes: Ints, start: int, stop: int, stack: Ints) -> in
 
 
 @compiled
+def heights(arities: Ints, forest: Forest) -> Ints:
+    """Each tree's height."""
+    found, stack = np.empty(len(forest.starts), np.int64), np.empty(len(forest.codes), np.int64)
+    for tree in range(len(found)):
+        found[tree] = height(arities, forest.codes, forest.starts[tree], forest.stops[tree], stack)
+    return found
+
+
+@compiled
 def all_complete(arities: Ints, codes: Ints, starts: Ints, stops: Ints) -> bool:
     """Whether every tree has exactly the operands its primitives take. Kernels rely on it."""
     for tree in range(len(starts)):

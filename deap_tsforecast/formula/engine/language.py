@@ -13,7 +13,7 @@ from deap import gp
 
 from ..._core.arrays import Bits, Floats, Ints
 from ..._core.draws import restoring
-from ..primitives import ADD, CONSTANT, CUSTOM, INPUT, MUL, opcode_of
+from ..primitives import ADD, CONSTANT, CUSTOM, INPUT, MUL, NAMES, opcode_of
 from ..sets import constant_node
 from . import custom
 from .ephemerals import domain_of, is_ours
@@ -122,6 +122,11 @@ class Language:
         if node.name not in self.context:
             raise ValueError(f"primitive {node.name!r} has no function; ADFs are not supported")
         return opcode_of(self.context[node.name], node.arity)
+
+    def drawn_primitives(self) -> set[str]:
+        """The names of the built-in primitives that random growth draws."""
+        opcodes = self.opcodes[[*itertools.chain(*self._choices[1])]].tolist()
+        return {NAMES[opcode] for opcode in opcodes if opcode != CUSTOM}
 
     def value_of(self, node: gp.Terminal) -> Any:
         """The value of a terminal that is not an argument."""
