@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from .._core import checks
-from ..models.anomalies import Anomalies
+from ..models.anomalies.events import Anomalies, anomalies_from
 from ..models.average import ModelAverage
-from ..models.cleaning import Cleaned, anomalies_from
+from ..models.cleaning import Cleaned
 from ..models.intervals import Intervals
 from ..models.model import Model, Primitives, read_model
 from ..models.recipe import Recipe

@@ -1,18 +1,16 @@
 """A series with its outliers and breaks taken out, kept up to date as values arrive."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from .._core import checks
 from .._core.arrays import Floats, Ints
 from ..series.observed import Observed
 from ..series.rows import Rows
-from .anomalies import Anomalies, Break, find_anomalies
+from .anomalies.events import Anomalies, Break
+from .anomalies.finding import find_anomalies
 from .recipe import RECIPE, Recipe
 
 _RECENT = 2000  # anomalies older than this are settled: new values no longer revise them
@@ -50,7 +48,8 @@ class Cleaned:
         """With the anomalies from position `settled` on found afresh."""
         observed, known = self.observed, self.anomalies.before(settled)
         drivers, start = [*observed.history().drivers.values()], max(0, settled - _RECENT)
-        found = find_anomalies(observed.values, drivers, observed.period, known, start, self.recipe)
+        periods = [int(own) for own in (observed.period, observed.long_period) if not own % 1]
+        found = find_anomalies(observed.values, drivers, periods, known, start, self.recipe)
         return replace(self, anomalies=found)
 
     def following(self, observed: Observed) -> "Cleaned":
@@ -155,22 +154,3 @@ def _biases(errors: Floats) -> Floats:
     sums = np.append(0, np.nan_to_num(errors, posinf=0, neginf=0).cumsum())
     ends = np.arange(1, len(sums))[:, None]
     return np.abs(sums[ends] - sums[np.maximum(ends - _SPANS, 0)]) / _SPANS
-
-
-def anomalies_from(data: dict[str, Any], count: int) -> Anomalies:
-    """Rebuild the anomalies of a series of `count` values from `dataclasses.asdict`."""
-    breaks = tuple(
-        Break(
-            checks.whole("a break's start", start, 0, count),
-            checks.whole("a break's steps", steps, 1, count),
-            checks.number("a break's factor", factor, 1e-200, 1e200),
-            checks.number("a break's shift", shift, -1e200, 1e200),
-        )
-        for start, steps, factor, shift in data["breaks"]
-    )
-    outliers = tuple(
-        checks.whole("an outlier's position", at, 0, count - 1) for at in data["outliers"]
-    )
-    return Anomalies(
-        outliers, breaks, checks.whole("the reference", data["reference"], 0, math.inf)
-    )

@@ -22,7 +22,7 @@ class Recipe:
     anomaly_deviations: float = 5.0  # how far out one stands; noise almost never gets there
     anomaly_share: float = 0.01  # events commoner than this, and than two, are the series' own
     anomaly_doubt: float = 2.0  # the factor on that limit for the latest values
-    anomaly_caution: float = 10.0  # widens the limit where few spans measure the deviation
+    anomaly_caution: float = 6.0  # widens the limit where few spans measure the deviation
 
     # The training, weighing and calibration parts.
     held_share: float = 0.17  # of the series, for each of the last two parts

@@ -92,14 +92,16 @@ def _remainder(values: Floats, drivers: Sequence[Floats], period: int, in_logs: 
     return Remainder(rest, in_logs, known.sum() * size + (period - 1) / 2 + 2 * in_logs)
 
 
-def remainders(values: Floats, drivers: Sequence[Floats], period: int) -> list[Remainder]:
+def remainders(
+    values: Floats, drivers: Sequence[Floats], periods: Sequence[int]
+) -> list[Remainder]:
     """The remainder of a series and, where that suits it, of its logarithm; the smoother first.
 
     :param values: The series, with NaN for what is missing.
     :param drivers: Columns as long as the series.
-    :param period: The steps in a cycle. A season is removed only if that leaves less.
+    :param periods: The lengths of cycles. The season that leaves least, if any, is removed.
     """
-    periods = (1, period) if 1 < period <= len(values) / 2 else (1,)
+    periods = sorted({1, *(own for own in periods if 1 < own <= len(values) / 2)})
 
     def smoothest(in_logs: bool) -> Remainder:
         return min((_remainder(values, drivers, own, in_logs) for own in periods), key=_roughness)

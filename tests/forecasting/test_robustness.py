@@ -1,5 +1,7 @@
 """Breaks, outliers, drivers and sparse counts, as users of the forecasters meet them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,6 +74,14 @@ def test_one_step_never_learns_of_an_anomaly_before_it_happens():
     for stop in (250, 251, 252, 320, 321, 322, 325, 360):
         assert forecaster.one_step(y[: stop + 1]).equals(whole[: stop + 1])
     assert whole[251:320].between(45, 55).all() and whole[325:].between(85, 95).all()
+
+
+def test_a_weekly_pattern_of_hours_is_a_season_and_hides_no_break():
+    hours = np.arange(24 * 23)
+    y = pd.Series(100 + noise(len(hours)), pd.date_range("2024", periods=len(hours), freq="h"))
+    y += 40 * (hours % 168 == 9) - 25 * (hours // 24 % 7 > 4) + 20 * (hours >= 500)
+    last = fit(y, generations=2).summary()
+    assert "Outliers" not in last and re.search(r"moved: 2024-01-21 20:00:00 \([^,]*\)\.", last)
 
 
 def test_a_backtest_recovers_from_a_break():

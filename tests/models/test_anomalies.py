@@ -5,7 +5,8 @@ import pytest
 from forecast_helpers import autoregression, logistic, noise
 
 import deap_tsforecast as tsf
-from deap_tsforecast.models.anomalies import Anomalies, find_anomalies
+from deap_tsforecast.models.anomalies.events import Anomalies
+from deap_tsforecast.models.anomalies.finding import find_anomalies
 
 TIMES = np.arange(240)
 PROCESSES = {
@@ -22,7 +23,7 @@ PROCESSES = {
 @pytest.mark.parametrize("size", [-30, 1e9])
 def test_a_lone_outlier_is_found_anywhere(name, at, size):
     y, period = PROCESSES[name]
-    assert find_anomalies(y + size * (at == TIMES), period=period) == Anomalies((at,))
+    assert find_anomalies(y + size * (at == TIMES), periods=[period]) == Anomalies((at,))
 
 
 @pytest.mark.parametrize("name", PROCESSES)
@@ -31,7 +32,7 @@ def test_a_lone_outlier_is_found_anywhere(name, at, size):
 def test_a_shift_is_found_and_measured(name, at, size):
     y, period = PROCESSES[name]
     shifted = y + size * (at <= TIMES)
-    found = find_anomalies(shifted, period=period)
+    found = find_anomalies(shifted, periods=[period])
     assert not found.outliers and {own.start for own in found.breaks} == {at}
     assert np.abs(found.adjusted(shifted) - y)[: at + 3].max() < 8
 
@@ -39,7 +40,7 @@ def test_a_shift_is_found_and_measured(name, at, size):
 def test_a_change_by_a_factor_is_told_from_one_by_an_amount():
     y = (100 + 30 * np.sin(TIMES * np.pi / 6)) * np.exp(0.01 * noise(240))
     ((start, steps, factor, shift),) = find_anomalies(
-        y * np.where(TIMES < 180, 1, 0.5), period=12
+        y * np.where(TIMES < 180, 1, 0.5), periods=[12]
     ).breaks
     assert (start, steps, shift) == (180, 1, 0) and factor == pytest.approx(0.5, rel=0.02)
 
@@ -71,6 +72,8 @@ REAL = {
     "share price": tsf.datasets.ge().to_numpy(),
     "chaos": logistic(300),
     "monthly spike": noise(365) + 50 * (np.arange(365) % 30 == 0),
+    "weekends": noise(1500) + 25 * (np.arange(1500) // 24 % 7 > 4),
+    "long noise": autoregression(300_000),
     "rare sales": np.random.default_rng(0).poisson(0.02, 400) * 1.0,
     "doubling": 2.0 ** np.arange(40),
     "settling": 1 + 0.5 ** np.arange(40),
