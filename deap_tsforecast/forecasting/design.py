@@ -15,7 +15,7 @@ from ..models.bounded import Bounded
 from ..models.model import Model
 from ..models.recipe import Recipe
 from ..models.screening import curved
-from ..models.simulation import drivers_read, stray_ratio
+from ..models.simulation import drivers_read
 from ..models.transform import Transform, Transformed
 from ..series.features import Feature
 from ..series.observed import Observed
@@ -100,9 +100,8 @@ class Design:
     def _bic(self, residuals: Floats, table: LagTable, parameters: float) -> float:
         """The Bayesian information criterion a case, in the series' own units."""
         stretch = self.transform.log_stretch(self.observed.filled[table.origins + 1])
-        cost = parameters + self.recipe.power_cost * (self.transform.power != "none")
         deviance = math.log(np.mean(residuals**2) + 1e-30) - 2 * stretch
-        return deviance + cost * math.log(len(table)) / len(table)
+        return deviance + parameters * math.log(len(table)) / len(table)
 
     def linear_score(self) -> float:
         """How well the transform suits a linear model; lower is better."""
@@ -135,26 +134,13 @@ class Design:
         stretch = {"none": 1, "sqrt": 2, "log": 4}[self.transform.power]
         return Bounded(model, low - margin, high + margin / stretch, slopes)
 
-    def _stays_with_series(self, model: Model) -> bool:
-        origins = self.linear_table.with_features(model.inputs).origins
-        origins, recipe = origins[:: math.ceil(len(origins) / 100)], self.recipe
-        return stray_ratio(model, self.history, origins, recipe.stray_steps) <= recipe.stray_ratio
-
     def evolved_members(self, runs: Sequence[Run]) -> ModelAverage | None:
-        """The average of the runs' halls of fame, less laggards, near copies and strays."""
-        table, recipe = self.table, self.recipe
-        kept: list[tuple[Model, Floats]] = []
-        for model in sorted((own for run in runs for own in run.models), key=self.score):
-            misses, bounded = model.predict(table) - table.target, self._bounded(model)
-            best = np.nanmean(kept[0][1] ** 2) if kept else np.inf
-            novel = all(np.nanmean((misses - own) ** 2) > recipe.novelty * best for _, own in kept)
-            good = np.nanmean(misses**2) < recipe.laggard_ratio * best
-            if novel and good and self._stays_with_series(bounded):
-                kept.append((bounded, misses))
-        if not kept:
+        """The average of the distinct models in the runs' halls of fame, if any can forecast."""
+        found = dict.fromkeys(own for run in runs for own in run.models)
+        models = [self._bounded(own) for own in sorted(found, key=self.score)]
+        table = self.table.with_features(ModelAverage(models).inputs)
+        if not any(np.isfinite(own.predict(table)).all() for own in models):
             return None
-        models = [model for model, _ in kept]
-        table = table.with_features(ModelAverage(models).inputs)
-        weights = ModelAverage.fit(models, table, recipe.hall_weighting).weights
+        weights = ModelAverage.fit(models, table, self.recipe.hall_weighting).weights
         members = [Transformed(models[at], self.transform) for at in np.flatnonzero(weights)]
         return ModelAverage(members, weights[weights > 0], feedback="own")

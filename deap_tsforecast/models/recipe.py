@@ -44,8 +44,6 @@ class Recipe:
 
     # Transforms.
     power_range: float = 2.0  # a power is tried only if the largest value is this times the least
-    power_cost: float = 2.0  # in parameters, so that the series' own units win a tie
-    root_slack: float = 1.0  # a refit keeps a level unless the unit-root test fails by this margin
 
     # The search.
     fewest_rows: int = 30  # on fewer, a search finds only luck
@@ -62,21 +60,16 @@ class Recipe:
     improvepb: float = 0.03  # fitting constants is the costliest operator
     survivor_share: float = 0.25  # of a population, carried into the run that continues it
     polishing_rounds: int = 4  # of fitting a finalist's constants
-    hall_size: int = 1  # lag sets that each run hands in
-    hall_weighting: str = "equal"
+    hall_size: int = 2  # lag sets that each run hands in; a third is rarely good
+    hall_weighting: str = "equal"  # stacking fits one step ahead, and does worse on several
     node_cost: float = 0.125  # in parameters: a formula's shape was fitted too
     most_parameters: int = 40  # a network's many cells are smoothed by their prior
     probe_gain: float = 2.0  # the BIC by which a probe must beat the linear model
-    novelty: float = 0.05  # a finalist's errors must differ by this share from a better one's
-    laggard_ratio: float = 3.0  # and be under this times the best one's
-    stray_steps: int = 12  # the length of the free runs that test a finalist
-    stray_ratio: float = 3.0  # their greatest error, in variances; losing the phase costs 2
     bound_margin: float = 0.05  # of the training range, on each side
 
     # Weighing. Smoothing's prior weight is 1, because it is hard to beat on short series.
     fitted_prior: float = 0.05  # for a linear or evolved member
-    naive_prior: float = 0.02  # for naive and seasonal naive
-    line_prior: float = 0.01  # for drift and the mean
+    baseline_prior: float = 0.02  # for the other baselines
     trusted_length: float = 1000.0  # a series' evidence counts by its length over this, up to half
     decisive_gain: float = 2.0  # dividing smoothing's squared error by this is no luck
     least_weight: float = 0.03  # a lighter member is not worth reading

@@ -9,7 +9,7 @@ from .._core import checks
 from .._core.arrays import Floats, Ints
 from ..series.features import DriverLag, Feature
 from ..series.observed import Observed
-from ..series.rows import History, Rows, steps_ahead
+from ..series.rows import History, Rows
 from ..series.timeline import MAX_HORIZON
 
 if TYPE_CHECKING:
@@ -80,17 +80,6 @@ def simulate(model: "Model", y: Any, h: int, exog: Any) -> Floats:
     if np.isnan(path[0]) and observed.length < model.reach + model.horizon - 1:
         raise ValueError(f"the model reads {model.reach} values, but y has {observed.length}")
     return path[skipped:]
-
-
-def stray_ratio(model: "Model", history: History, origins: Ints, steps: int) -> float:
-    """The late squared error of free runs, over the series' variance.
-
-    A run that has lost the phase, but keeps to the series' values, scores 2.
-    """
-    paths = model.paths(history, origins, steps, history.drivers)
-    actual = steps_ahead(history, origins, steps).target.reshape(paths.shape)
-    squares = np.where(np.isnan(actual), 0, np.square(paths - actual))
-    return float(squares[:, steps // 2 :].mean() / np.nanvar(history.values))
 
 
 def runaways(paths: Floats, values: Floats) -> Any:

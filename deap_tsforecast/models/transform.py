@@ -83,17 +83,15 @@ class Transform:
         return cls.tested(observed.history(), power, observed.period, trend)
 
     @classmethod
-    def tested(
-        cls, history: History, power: str, period: int, trend: str = "auto", slack: float = 0.0
-    ) -> "Transform":
-        """`fit` on one series' history. `slack` is that of `stationarity.trend_of`."""
+    def tested(cls, history: History, power: str, period: int, trend: str = "auto") -> "Transform":
+        """`fit` on one series' history."""
 
         def adjusted(cycle: int) -> Floats:
             learned = cls.learn(history, power, "none", cycle)
             return learned.apply_to(history).values[-_TESTED_VALUES:]
 
         period = period if has_season(adjusted(1), period) else 1
-        trend = trend_of(adjusted(period), slack) if trend == "auto" else trend
+        trend = trend_of(adjusted(period)) if trend == "auto" else trend
         return cls.learn(history, power, trend, period)
 
     @classmethod

@@ -25,9 +25,9 @@ class UnitRootTest(NamedTuple):
     critical: float
     slope: float
 
-    def rejects(self, slack: float = 0.0) -> bool:
-        """Whether the series returns to its level or line. `slack` raises the critical value."""
-        return self.statistic < self.critical + slack
+    def rejects(self) -> bool:
+        """Whether the series returns to its level or line."""
+        return self.statistic < self.critical
 
 
 def dickey_fuller(values: Floats, trend: bool = False) -> UnitRootTest:
@@ -57,17 +57,16 @@ def dickey_fuller(values: Floats, trend: bool = False) -> UnitRootTest:
     return UnitRootTest(statistics[0], critical, statistics[-1] if trend else 0.0)
 
 
-def trend_of(values: Floats, slack: float = 0.0) -> str:
+def trend_of(values: Floats) -> str:
     """The trend to remove from a series.
 
     :param values: The series.
-    :param slack: How far short of its critical value the Dickey-Fuller test may fall.
     :returns: "difference" unless a unit root is rejected at 1%; then "linear" or "none".
     """
     around_a_line = dickey_fuller(values, trend=True)
-    if around_a_line.rejects(slack) and abs(around_a_line.slope) > _CLEAR_SLOPE:
+    if around_a_line.rejects() and abs(around_a_line.slope) > _CLEAR_SLOPE:
         return "linear"
-    return "none" if dickey_fuller(values).rejects(slack) else "difference"
+    return "none" if dickey_fuller(values).rejects() else "difference"
 
 
 def has_season(values: Floats, period: int) -> bool:

@@ -8,10 +8,8 @@ from ..._core.arrays import Floats
 from ...formula.model import FormulaModel
 from ...models.average import ModelAverage
 from ...models.baselines import baselines
-from ...models.transform import Transform
 from ...models.weightings import posterior
 from ...series.observed import Observed
-from ..design import Design
 from ..searcher import Searcher
 from .choose import Choice
 from .prepare import Problem
@@ -26,23 +24,12 @@ class Refitted(NamedTuple):
     shares: Floats
 
 
-def _still_holds(design: Design, observed: Observed) -> bool:
-    """Whether a longer series has kept to the level or the line that a design assumes."""
-    own, slack = design.transform, design.recipe.root_slack
-    if observed.drivers or own.trend == "difference" or design.linear.exact:
-        return True
-    again = Transform.tested(observed.history(), own.power, own.period, slack=slack)
-    return again.trend != "difference"
-
-
 def _again(candidate: Candidate, observed: Observed, searcher: Searcher) -> ModelAverage | None:
     """A candidate's like on the whole series, if it has one. Its runs carry on evolving."""
     settings, design = searcher.settings, candidate.design
     if design is None:
         weights = baselines(observed, settings.recipe)[candidate.name]
         return ModelAverage([FormulaModel.linear(weights)])
-    if settings.simple_members and not _still_holds(design, observed):
-        return None
     longer = design.on(observed)
     if not candidate.runs:
         return ModelAverage([model]) if (model := longer.linear_member()) else None

@@ -28,7 +28,7 @@ def _baselines(problem: Problem, settings: Settings) -> list[Candidate]:
     recipe, candidates = settings.recipe, []
     for name, weights in baselines(problem.training, recipe).items():
         fitted = None in weights  # only an intercept is ever estimated
-        prior = 1.0 if name == "smoothing" else recipe.line_prior if fitted else recipe.naive_prior
+        prior = 1.0 if name == "smoothing" else recipe.baseline_prior
         members = ModelAverage([FormulaModel.linear(weights)], feedback="own")
         candidates.append(Candidate(name, prior, fitted, members))
     return candidates if problem.held else candidates[:1]
@@ -77,7 +77,7 @@ def _evolved(designs: Sequence[Design], searcher: Searcher) -> Candidate | str:
     starts = [best.start(probe.survivors), *[best.start()] * (settings.runs - 1)]
     runs = searcher.evolve(starts, best.generations(settings.generations, recipe.search_share), 0.5)
     if (members := best.evolved_members(runs)) is None:
-        return "Every evolved model was rejected: its free runs strayed from the series."
+        return "No evolved model has a finite forecast for every training row."
     parameters = mean(best.parameters(run.models[0]) for run in runs)
     return Candidate("evolved", recipe.fitted_prior, parameters, members, best, runs)
 
