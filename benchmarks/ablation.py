@@ -25,7 +25,6 @@ RULES = {
     "probe's margin": ({"probe_gain": 0}, SINGLE),
     "bounds": ({"bound_margin": OFF}, SINGLE),
     "decisive gains": ({"decisive_gain": OFF}, SINGLE),
-    "recent errors first": ({"recency": 0}, ("Forecaster",)),
     "limit on growth": ({"growth_limit": OFF}, ("Forecaster",)),
     "clipped misses": ({"pooled_clip": OFF}, PANEL),
     "bounds on inputs": ({"pooled_tail": 0}, PANEL),

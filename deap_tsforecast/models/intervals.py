@@ -123,8 +123,6 @@ class Intervals:
         if np.nanmin(values) > 0 and seen.sum() > 2:
             power = _likeliest_power(forecasts[seen, 0], actual[seen, 0])
         misses = np.abs(_bent(actual, power) - _bent(forecasts, power))
-        recency = np.exp(np.arange(len(misses)) * recipe.recency / max(100, len(misses)))
-        misses *= (recency * len(recency) / (recency.sum() or 1))[:, None]
         first = abs(values[0]) / 2  # all there is to go by, if there is no error at all
         if seen.any():  # a mean of few errors is itself uncertain
             first = misses[seen, 0].mean() * (0.9 + 0.3 / seen.sum() ** 0.5)

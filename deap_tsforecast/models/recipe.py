@@ -75,7 +75,6 @@ class Recipe:
     least_weight: float = 0.03  # a lighter member is not worth reading
 
     # Intervals.
-    recency: float = 3.0  # the latest errors count exp(recency) times the earliest of 100 or more
     trust_origins: float = 4.0  # the independent origins that outweigh an assumed growth or tail
     growth_limit: float = 1.5  # a step's scale is at most this times the errors seen there
     fewest_to_shape: int = 30  # origins in time; fewer share too much of their luck
