@@ -29,7 +29,6 @@ RULES = {
     "clipped misses": ({"pooled_clip": OFF}, PANEL),
     "bounds on inputs": ({"pooled_tail": 0}, PANEL),
     "shrunken weights": ({"pooled_ridge": 0}, PANEL),
-    "trust in large panels": ({"large_panel": 10**9}, PANEL),
 }
 STEPS = 12
 

@@ -89,8 +89,6 @@ class Recipe:
     pooled_clip: float = 1.5  # in median errors; makes the search's least squares robust
     pooled_tail: float = 0.005  # the share of each input's extremes that lies beyond its bounds
     pooled_ridge: float = 0.05  # shrinks the terms' final weights
-    large_panel: int = 50  # series from which the formulas lose weight only by doing clear harm
-    harm_proof: float = 3.0  # the standard errors that make that harm clear
     trial_series: int = 12  # series on which searches of their own are tried
     trial_proof: float = 2.5  # the standard errors by which those must win, for they cost far more
     sparse_zeros: float = 0.02  # with this share of zeros, a series' median is below its mean

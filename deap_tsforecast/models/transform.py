@@ -33,7 +33,11 @@ class Transform:
 
     :param power: "none", "sqrt", or "log" for log(1 + y / unit), which zeros survive.
     :param trend: "none"; "linear" for `slope` a step; or "difference" for the previous value.
+    :param unit: What y is divided by before the power.
     :param season: An amount for each step of a cycle, or none.
+    :param slope: The linear trend's rise in a step.
+    :param centre: What is then subtracted.
+    :param scale: What is then divided by.
     :param drivers: The centre and scale of each driver that is rescaled.
     :param origin: The calendar step from which the season and the slope are counted.
 

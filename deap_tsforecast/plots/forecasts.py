@@ -94,9 +94,14 @@ def fan_chart(
     unique_id: Hashable = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """What `predict` returned, with a band for each interval, after the `last` values of `y`.
+    """Draw a forecast, with a band for each interval.
 
-    Values of `y` that lie within the forecast are drawn too. `unique_id` picks a panel's series.
+    :param forecast: What `predict` returned.
+    :param y: The series. Any of its values that lie within the forecast are drawn too.
+    :param last: How many of its earlier values to show.
+    :param unique_id: The series to draw, if the frames are a panel's.
+    :param ax: The axes to draw on; by default, those of a new figure.
+    :returns: The axes.
     """
     if not isinstance(forecast, pd.DataFrame) or "forecast" not in forecast:
         raise TypeError("forecast must be the DataFrame that predict returns")
@@ -117,7 +122,16 @@ def backtest(
     unique_id: Hashable = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each window's forecast and a `baseline`, over what happened. `y` adds the values before."""
+    """Draw each window's forecast and a baseline, over what happened.
+
+    :param result: What `backtest` returned.
+    :param y: The series, for the values before the first window.
+    :param baseline: "naive", "seasonal_naive", "linear_ar" or None.
+    :param last: How many of those earlier values to show.
+    :param unique_id: The series to draw, if the frames are a panel's.
+    :param ax: The axes to draw on; by default, those of a new figure.
+    :returns: The axes.
+    """
     if not isinstance(result, Backtest):
         raise TypeError("result must be the Backtest that backtest returns")
     checks.one_of("baseline", baseline, (*BASELINES, None))

@@ -13,9 +13,11 @@ from .text import printable
 
 
 def network_graph(source: Any, *, ax: Axes | None = None) -> Axes:
-    """A `NetworkModel`, or the heaviest network of an average or a `Forecaster`.
+    """Draw a Bayesian network. The target is orange, and so are the arcs that touch it.
 
-    The target is orange, and so are the arcs that touch it.
+    :param source: A `NetworkModel`; or an average or a `Forecaster`, for its heaviest network.
+    :param ax: The axes to draw on; by default, those of a new figure.
+    :returns: The axes.
     """
     member = heaviest(source, NetworkModel)
     variables = cast(NetworkModel, member.model).variables

@@ -19,7 +19,14 @@ _MEANINGS = {
 
 
 def lag_importance(source: Any, *, top: int = 15, ax: Axes | None = None) -> Axes:
-    """Bars for a `Forecaster`'s importance, a `ModelAverage`'s inclusion, or numbers by name."""
+    """Draw a bar for each input.
+
+    :param source: A `Forecaster`, for its importance; a `ModelAverage`, for its inclusion; or
+        numbers by name.
+    :param top: The most bars to draw.
+    :param ax: The axes to draw on; by default, those of a new figure.
+    :returns: The axes.
+    """
     if isinstance(source, Forecaster):
         source = source.importance()
     elif isinstance(source, ModelAverage):

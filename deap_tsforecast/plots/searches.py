@@ -58,9 +58,13 @@ def _tame(ax: Axes, table: pd.DataFrame) -> None:
 def convergence(
     logbooks: Runs | Mapping[str, Runs], field: str = "best", *, ax: Axes | None = None
 ) -> Axes:
-    """A logbook's `field` by generation. A list of runs gives their median and quartiles.
+    """Draw a field of a logbook by generation.
 
-    A dict compares settings: each name has a logbook, or a list of them.
+    :param logbooks: A logbook; a list of them, for their median and quartiles; or a dict of
+        either, to compare settings.
+    :param field: The column of the logbook.
+    :param ax: The axes to draw on; by default, those of a new figure.
+    :returns: The axes.
     """
     named = logbooks if isinstance(logbooks, Mapping) else {"": logbooks}
     tables = {printable(name, 50): _field(runs, field) for name, runs in named.items()}
@@ -81,7 +85,13 @@ def convergence(
 
 
 def selection_dynamics(logbooks: Runs, *, cumulative: bool = True, ax: Axes | None = None) -> Axes:
-    """The selection differential S and the response R of `eaElitist`, and the heritability R/S."""
+    """Draw the selection differential S, the response R and the heritability R/S.
+
+    :param logbooks: A logbook of `eaElitist`, or a list of them.
+    :param cumulative: Whether to draw running sums.
+    :param ax: The axes to draw on; by default, those of a new figure.
+    :returns: The axes.
+    """
     prefix = "cumulative_" * cumulative
     differential, response = (
         _field(logbooks, prefix + own) for own in ("differential", "response")
@@ -101,9 +111,12 @@ def selection_dynamics(logbooks: Runs, *, cumulative: bool = True, ax: Axes | No
 def error_against_size(
     individuals: Iterable[Any], *, baseline: float | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Scored individuals, and the front of those that no smaller one beats.
+    """Draw scored individuals, and the front of those that no smaller one beats.
 
-    `baseline` draws a line at the naive forecast's error.
+    :param individuals: A population or a hall of fame.
+    :param baseline: The naive forecast's error, which is drawn as a line.
+    :param ax: The axes to draw on; by default, those of a new figure.
+    :returns: The axes.
     """
     everyone, front = list(individuals), SizeFront()
     front.update(everyone)

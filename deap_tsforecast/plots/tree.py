@@ -81,7 +81,14 @@ def _build(tokens: Any, member: Member, digits: int) -> _Node:
 
 
 def formula_tree(source: Any, *, digits: int = 3, ax: Axes | None = None) -> Axes:
-    """A `FormulaModel`, a DEAP tree, or the heaviest formula of an average or a `Forecaster`."""
+    """Draw a formula as a tree.
+
+    :param source: A `FormulaModel` or a DEAP tree; or an average or a `Forecaster`, for its
+        heaviest formula.
+    :param digits: The significant figures of each constant.
+    :param ax: The axes to draw on; by default, those of a new figure.
+    :returns: The axes.
+    """
     if isinstance(source, gp.PrimitiveTree):
         member = Member(FormulaModel(tuple(_tokens(source))))
     else:

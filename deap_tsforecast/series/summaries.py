@@ -14,9 +14,12 @@ from .timeline import MAX_SEASON
 
 @dataclass(frozen=True)
 class Summary(Feature):
-    """One of `smoothing.PARTS`, projected to the row's own step ahead.
+    """What a series' recent values say about its level, trend or season at the target's step.
 
-    With `relative`, an amount is divided by the series' "scale", so that series can be pooled.
+    :param part: Such as "level", "season", "damped" or "scale"; see `smoothing.PARTS`.
+    :param period: The steps in a cycle, or 1 for none.
+    :param relative: Whether to divide an amount by the series' "scale", so that series can be
+        pooled.
     """
 
     part: str

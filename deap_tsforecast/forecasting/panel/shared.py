@@ -14,7 +14,6 @@ from ...models.baselines import smoothing
 from ...models.cleaning import Cleaned
 from ...models.intervals import Intervals
 from ...models.model import Model
-from ...models.recipe import Recipe
 from ...series.features import Lag
 from ...series.observed import Observed
 from ..fitted import Fitted
@@ -77,16 +76,6 @@ class Shared:
         return replace(own, model=model, names=(*own.names, *self.names))
 
 
-def _pooled_share(
-    validation: Validation, baseline: Floats, pooled: Floats, recipe: Recipe
-) -> float:
-    if len(validation.checked) < recipe.large_panel:
-        return validation.share(baseline, pooled, 0)
-    # A large panel's formulas rest on far more cases than this one window, whose shocks its
-    # series may share. So they lose weight only by doing clear harm, and then only half.
-    return max(0.5, 1 - validation.share(pooled, baseline, recipe.harm_proof))
-
-
 def _trial(settings: Settings, deadline: float, steps: int, job: tuple[Observed, Ints]) -> Floats:
     observed, origins = job
     try:
@@ -134,7 +123,7 @@ def fit_shared(
         forecasts["pooled"] = validation.forecasts(
             weigh_terms(baseline, terms, earlier, validation)
         )
-        share = _pooled_share(validation, chosen, forecasts["pooled"], recipe)
+        share = validation.share(chosen, forecasts["pooled"], 0)
         chosen = chosen + share * (forecasts["pooled"] - chosen)
         latest = misses_of(baseline, studied, validation, searcher.settings, earlier.table.features)
         pooled = weigh_terms(baseline, terms, latest or earlier, validation)
