@@ -1,12 +1,13 @@
 """Simulates two driven systems, Silverbox and the cascaded tanks, from their inputs alone.
 
-    python benchmarks/free_runs.py DATA_FOLDER [--methods ours naive ...] [--systems tanks]
+    python benchmarks/free_runs.py DATA_FOLDER [--methods ours naive ...] [--systems tanks] [--speed]
 
 docs/free-runs.md says where to get silverbox.csv and cascaded_tanks.csv. A method takes a series,
 its drivers and a horizon, and returns `simulate(y, h, exog)` and a description.
 """
 
 import argparse
+import random
 import time
 from pathlib import Path
 
@@ -113,12 +114,38 @@ def warm_up():
     ours(np.sin(np.arange(600) / 3) + np.cos(np.arange(600) / 7), None, 100)
 
 
+def speed():
+    """On the laser: a long forecast, and searches with and without runs. Each is timed warm."""
+
+    def seconds(job):
+        job()
+        start = time.process_time()
+        job()
+        return time.process_time() - start
+
+    def search(steps):
+        toolbox = tsf.formula_toolbox(tsf.LagTable(y / 255, 10))
+        toolbox = tsf.with_free_runs(toolbox, steps) if steps > 1 else toolbox
+        random.seed(1)
+        tsf.eaElitist(toolbox.population(n=200), toolbox, 0.9, 0.2, 50)
+
+    y = np.asarray(tsf.datasets.laser()[:1000])
+    forecaster = tsf.Forecaster(seed=0).fit(y)
+    print(f"predict(10_000): {seconds(lambda: forecaster.predict(10_000)):.3f} s")
+    one, ten = seconds(lambda: search(1)), seconds(lambda: search(10))
+    print(f"a search: {one:.2f} s; with steps=10: {ten:.2f} s, or {ten / one:.1f}x")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
+    parser.add_argument("--speed", action="store_true", help="time the simulator instead")
     options = parser.parse_args()
+    if options.speed:
+        speed()
+        return
     warm_up()
     for system in options.systems:
         (y, u), tests = SYSTEMS[system](options.folder)

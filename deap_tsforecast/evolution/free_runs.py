@@ -24,12 +24,13 @@ def with_free_runs(
 ) -> base.Toolbox:
     """A copy of a formula toolbox whose fitness is the error of free runs.
 
-    It also has the entries `grow` and `drop`, which are `mutGrow` and `mutDrop`.
+    It has the entries `grow` and `drop`, which are `mutGrow` and `mutDrop`, in place of `prune` and
+    `tidy`, which judge a term by one step.
 
     :param toolbox: From `formula_toolbox`. Its table, primitive set, metric and penalties are kept.
     :param steps: The length of a run.
-    :param fit_steps: As for `FreeRunScorer`. By default 0 if the toolbox fits no weights, and else
-        1; or 4 if `steps` is 1, since the weights of past errors start from zero.
+    :param fit_steps: As for `FreeRunScorer`. By default 0 if the toolbox fits neither weights nor
+        constants, and else 1; or 4 if `steps` is 1, since weights of past errors start from zero.
     :param runs: As for `FreeRunScorer`.
     :param known_ahead: As for `FreeRunScorer`.
     :param bounds: As for `FreeRunScorer`.
@@ -45,7 +46,8 @@ def with_free_runs(
     if old is None or not hasattr(toolbox, "pset"):
         raise TypeError("toolbox must come from formula_toolbox")
     if fit_steps is None:
-        fit_steps = 0 if old.scaling is None else 4 if steps == 1 else 1
+        fits = old.scaling is not None or hasattr(toolbox, "improve")
+        fit_steps = (4 if steps == 1 else 1) if fits else 0
     scorer = FreeRunScorer(
         old.table, old.pset, steps, old.metric, old.scaling, old.penalty, old.relative_penalty,
         old.ridge, fit_steps, runs, known_ahead, bounds,
@@ -53,7 +55,9 @@ def with_free_runs(
     new = copy(toolbox)
     new.scorer = scorer
     for alias, entry in vars(toolbox).items():
-        if isinstance(entry, partial) and getattr(entry.func, "__self__", None) is old:
+        if alias in ("prune", "tidy"):
+            new.unregister(alias)
+        elif isinstance(entry, partial) and getattr(entry.func, "__self__", None) is old:
             new.register(alias, getattr(scorer, entry.func.__name__))
         elif isinstance(entry, partial) and entry.keywords.get("scorer") is old:
             new.register(alias, entry.func, *entry.args, **entry.keywords | {"scorer": scorer})

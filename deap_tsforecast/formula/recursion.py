@@ -72,7 +72,6 @@ class Recursion:
         self.before: list[Line] = []
         self.after: list[Line] = []
         self.interpreted: list[tuple[Line, Series, Feature]] = []
-        self.exogenous: list[Line] = []
         # The position of the latest value at each step of each run.
         self.origins = windows.stops + np.arange(-1 - steps, -1)[:, None]
         self.series = Series(self, windows)
@@ -168,8 +167,7 @@ class Series:
         recursion, kind, past = self.recursion, type(feature), partial(_tap, self.line)
         if feature.exogenous:
             values = feature.compute(Rows(self.history, recursion.origins.ravel() + ahead))
-            recursion.exogenous.append(Line(np.reshape(values, recursion.origins.shape)))
-            return _tap(recursion.exogenous[-1])
+            return _tap(Line(np.reshape(values, recursion.origins.shape)))
         if kind in (Lag, SeasonalLag):
             return past(feature.reach - ahead)
         if kind is Difference:

@@ -26,6 +26,7 @@ _BATCH_CELLS = 500_000
 # Lags of a smooth series are nearly collinear, so any more damping would stall the first steps.
 _FIRST_DAMPING = 1e-7
 _TRIES = 6
+_REMEMBERED = 20_000
 
 
 class FreeRunScorer(FormulaScorer):
@@ -86,6 +87,7 @@ class FreeRunScorer(FormulaScorer):
         self._runs = Runs(
             self.table, features, self.steps, self._count, self.known_ahead, self.bounds
         )
+        self._known: dict[bytes, float] = {}
         self._run_error = error_function(self.metric, self._runs.cases)
 
     @property
@@ -183,15 +185,16 @@ class FreeRunScorer(FormulaScorer):
         if nodes is not None:
             models = map(self.model, self.language.unpack(forest, nodes))
             return self._errors_of(np.array([*map(self._interpreted, models)]))
-        if not len(forest.starts):
-            return np.empty(0)
         # Selection fills a population with copies, and each is run only once.
-        forest = forest.compact()
-        nodes_as_bytes, seen = np.column_stack(forest[:2]).tobytes(), dict[bytes, int]()
-        spans = zip((16 * forest.starts).tolist(), (16 * forest.stops).tolist(), strict=True)
-        twins = [seen.setdefault(nodes_as_bytes[a:b], at) for at, (a, b) in enumerate(spans)]
-        distinct, copies = np.unique(twins, return_inverse=True)
-        return self.fitted(forest.take(distinct))[1][copies]
+        self.language  # noqa: B018 (a set that has grown has other runs)
+        if len(self._known) > _REMEMBERED:
+            self._known = {}  # not cleared, because another thread may be reading it
+        forest, known = forest.compact(), self._known
+        packed = np.column_stack(forest[:2]).tobytes()
+        keys = [*map(packed.__getitem__, map(slice, 16 * forest.starts, 16 * forest.stops))]
+        if new := {key: at for at, key in enumerate(keys) if key not in known}:
+            known.update(zip(new, self.fitted(forest.take([*new.values()]))[1], strict=True))
+        return np.array([known[key] for key in keys], float)
 
     def _interpreted(self, model: FormulaModel) -> Floats:
         runs, history = self.runs, self.table.history
@@ -220,3 +223,15 @@ class FreeRunScorer(FormulaScorer):
             if np.allclose(short.predict(self.table), model.predict(self.table), 1e-12, tolerance):
                 model = short
         return replace(model, tokens=clipped(Term(model.tokens), *self.bounds).tokens)
+
+    def compile(self, expr: Any) -> Callable[..., Any]:
+        """The one-step function of an individual's `model`.
+
+        :param expr: The individual, under the name that `gp.compile` gives it.
+        :returns: A function of the primitive set's arguments, each a number or an array.
+        """
+        forest, nodes = self.forest_of([expr])
+        if nodes is None and self.scaling is None:
+            (expr,) = self.language.unpack(self.fitted(forest)[0])
+        function = super().compile(expr)
+        return lambda *arguments, **named: clipped(function(*arguments, **named), *self.bounds)

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from .._core.arrays import Bools, Floats, Ints
 from ..models.bounded import clipped
 from ..series.features import Feature
 from ..series.memory import warm_up
-from ..series.rows import Rows, steps_ahead
+from ..series.rows import History, Rows, steps_ahead
 from .engine import simulator, tangents
 from .engine.forest import Forest
 from .engine.language import Symbols
@@ -39,10 +40,18 @@ def _stretches(table: Rows) -> Ints:
     return np.unique(tiles)
 
 
+def _unbroken(windows: History, origins: Ints, features: Sequence[Feature]) -> Bools:
+    """At which steps of each run no input has yet needed a missing value or driver."""
+    values = windows.values.copy()
+    values[origins + 1] = values[origins[0]]  # any number stands in for the forecasts
+    inputs = Rows(replace(windows, values=values), origins.ravel()).matrix(features)
+    return np.logical_and.accumulate(np.isfinite(inputs).all(axis=0).reshape(origins.shape))
+
+
 class Runs:
     """Runs of `steps` steps from some origins of a table. `cases` are the steps that are scored.
 
-    A step is scored if the table has its case, and the run's drivers are known up to it.
+    A step is scored if the table has its case, and every input of the run is known up to it.
     """
 
     def __init__(
@@ -90,9 +99,8 @@ class Runs:
         cases = steps_ahead(history, self.origins, self.steps)
         scored = np.isin(cases.origins + cases.steps - 1, table.origins) & np.isfinite(cases.target)
         scored = scored.reshape(len(start), self.steps)
-        for line in recursion.exogenous if free else ():
-            known = np.isfinite(np.asarray(line.given)[self.warm :])
-            scored &= np.logical_and.accumulate(known).T
+        if free:
+            scored &= _unbroken(windows, recursion.origins[self.warm :], features).T
         self.scored = scored
         self.cases = cases.take(scored.ravel())
         self._target = np.full((recursion.steps, len(start)), np.nan)

@@ -58,6 +58,16 @@ def test_values_outside_the_table_are_not_scored():
     assert first.evaluate(first.decode(WEIGHED)) == second.evaluate(second.decode(WEIGHED))
 
 
+@pytest.mark.parametrize("steps", [1, 30])
+def test_gaps_end_a_run_without_failing_it(steps):
+    y, u = Y.copy(), EXOG["u"].copy()
+    y[::37] = u[::53] = np.nan
+    table = tsf.LagTable(y, [1, 9], exog={"u": u}, exog_lags=[0], features=[tsf.PastError(1)])
+    toolbox = make(table, steps, options={"scaling": "terms"}, runs=400)
+    tree = toolbox.decode(["add", "add", "y1", "y9", "add", "x_u_0", "error1"])
+    assert toolbox.evaluate(tree).error < 0.1
+
+
 def test_a_run_that_diverges_scores_worst():
     toolbox = make(steps=50, fit_steps=2)
     tree = toolbox.decode(["add", [None, 3.0], "mul", "y1", "y1"])
@@ -123,6 +133,24 @@ def test_fitness_describes_the_model(scaling, own):
         paths = toolbox.model(individual).paths(TABLE.history, runs.origins, 4, ["u"])
         expected = tsf.metrics.nmse(runs.cases.target, paths[runs.scored])
         assert score.error == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("scaling", [None, "terms"])
+def test_the_compiled_function_is_the_model(scaling):
+    toolbox = make(options={"scaling": scaling}, fit_steps=2, bounds=(-1, 1))
+    tree = toolbox.decode(WEIGHED)
+    assert toolbox.compile(tree)(*TABLE.X.T) == pytest.approx(toolbox.model(tree).predict(TABLE))
+
+
+def test_the_default_toolbox_evolves_moving_average_terms():
+    noise = np.random.default_rng(1).normal(size=3000)
+    y = lfilter([1, 0.8], [1, -0.6], noise)
+    training, test = tsf.LagTable(y, 1, features=[tsf.PastError(1)]).split(600)
+    toolbox = tsf.with_free_runs(tsf.formula_toolbox(training), 1)
+    random.seed(0)
+    population, _ = tsf.eaElitist(toolbox.population(n=40), toolbox, 0.9, 0.2, 4)
+    model = toolbox.model(tools.selBest(population, 1)[0])
+    assert tsf.metrics.mse(test.target, model.predict(test)) < 1.05 * np.mean(noise[601:] ** 2)
 
 
 def test_packed_mapped_and_pickled_runs_are_the_same():

@@ -26,6 +26,10 @@ def fitting(table):
     return tsf.formula_toolbox(table, constant_steps=3)
 
 
+def running_freely(table):
+    return tsf.with_free_runs(fitting(table), steps=5)
+
+
 def unchanged(individual, **_):
     return (individual,)
 
@@ -42,7 +46,7 @@ if __name__ == "__main__":
         f"{make.__name__} {algorithm.__name__}": {
             name: outcome(make, algorithm, mapper) for name, mapper in maps.items()
         }
-        for make in (fitting, tsf.network_toolbox)
+        for make in (fitting, running_freely, tsf.network_toolbox)
         for algorithm in (algorithms.eaSimple, tsf.eaElitist)
     }
     unfitted = outcome(not_fitting, tsf.eaElitist, None)
