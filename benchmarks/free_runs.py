@@ -1,6 +1,6 @@
 """Simulates two driven systems, Silverbox and the cascaded tanks, from their inputs alone.
 
-    python benchmarks/free_runs.py DATA_FOLDER [--methods ours naive ...] [--systems tanks] [--speed]
+    python benchmarks/free_runs.py DATA_FOLDER [--methods ours naive] [--systems tanks] [--speed]
 
 docs/free-runs.md says where to get silverbox.csv and cascaded_tanks.csv. A method takes a series,
 its drivers and a horizon, and returns `simulate(y, h, exog)` and a description.

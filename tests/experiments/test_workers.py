@@ -222,7 +222,7 @@ def test_both_toolboxes_under_scoops_own_launcher(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
     assert (tmp_path / "report.json").exists(), done.stderr
     report, unfitted, workers = json.loads((tmp_path / "report.json").read_text())
-    assert len(report) == 4 and workers == 2
+    assert len(report) == 6 and workers == 2
     for outcomes in report.values():
         assert outcomes["futures"] == outcomes["chunked"] == outcomes["serial"]
     assert report["fitting eaElitist"]["futures"] != unfitted
