@@ -48,6 +48,8 @@ class EvolvedForecaster(BaseForecaster):
         How many steps ahead the members are judged.
     population, generations, runs : int, optional
         The size of the search. The defaults are ``Forecaster``'s.
+    average : bool, default=True
+        Whether several members may share the weight. If not, one formula forecasts.
     simple_members : bool, default=True
         Whether smoothing and linear models join the average.
     early_exit : bool, default=True
@@ -109,6 +111,7 @@ class EvolvedForecaster(BaseForecaster):
         exog_lags: Any = None,
         early_exit: bool = True,
         recipe: Recipe | None = None,
+        average: bool = True,
     ) -> None:
         self.season_length = season_length
         self.lags = lags
@@ -123,6 +126,7 @@ class EvolvedForecaster(BaseForecaster):
         self.max_time = max_time
         self.seed = seed
         self.workers = workers
+        self.average = average
         self.exog_lags = exog_lags
         self.early_exit = early_exit
         self.recipe = recipe

@@ -36,6 +36,7 @@ def _prepare(horizon: int, levels: list[float]) -> None:
 @cli.command()
 @click.argument("file", type=options.INPUT)
 @options.forecasting
+@options.pick
 @options.plot
 @options.save
 @options.quiet
@@ -46,6 +47,7 @@ def forecast(
     horizon: int,
     levels: list[float],
     output: Path | None,
+    pick: int | None,
     plot: Path | None,
     save: Path | None,
     quiet: bool,
@@ -64,6 +66,7 @@ def forecast(
     data.require_future(model.settings.known_ahead, horizon)
     with models.working():
         model.fit(**data.arguments())
+    models.pick(model, pick)
     if save:
         model.save(save)
     if not quiet:
@@ -115,6 +118,7 @@ def backtest(
 @click.argument("file", type=options.INPUT, required=False)
 @options.forecasting
 @click.option("--future", type=options.INPUT, help="A file of only times and known-ahead drivers.")
+@options.pick
 @options.plot
 @options.save
 @options.reading
@@ -125,6 +129,7 @@ def predict(
     levels: list[float],
     output: Path | None,
     future: Path | None,
+    pick: int | None,
     plot: Path | None,
     save: Path | None,
     **given: Any,
@@ -138,6 +143,7 @@ def predict(
     from . import models, results
 
     reading, model = options.split(given)[0], models.load(saved)
+    models.pick(model, pick)
     names = models.update(model, file, reading).names if file else {}
     drivers = models.future_drivers(model, future, reading) if future else None
     forecasts = models.predict(model, horizon, levels, drivers)
@@ -151,9 +157,9 @@ def predict(
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["summary", "text", "latex", "sympy"]),
+    type=click.Choice(["summary", "formula", "front", "text", "latex", "sympy"]),
     default="summary",
-    help="The summary (default), or the whole model as one expression.",
+    help="The summary (default), the main formula, its alternatives, or the whole model.",
 )
 @click.option("--id", "unique_id", metavar="ID", help="One series of a panel.")
 @options.plot

@@ -58,6 +58,14 @@ def one_series(model: AnyForecaster, unique_id: str | None) -> Fitted:
     return by_name[unique_id]
 
 
+def pick(model: AnyForecaster, row: int | None) -> None:
+    """Leave a model with the row of its front that `--pick` names, if any."""
+    if row is not None and isinstance(model, PanelForecaster):
+        raise click.UsageError("--pick is for a model of one series")
+    if row is not None and isinstance(model, Forecaster):
+        model.pick(row)
+
+
 def _aligned(model: AnyForecaster, data: Dataset) -> Dataset:
     """With the model's kinds of id and time, which a fit from Python may have chosen."""
     frame = data.frame.copy()

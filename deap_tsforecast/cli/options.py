@@ -90,6 +90,11 @@ fitting = _together(
         type=click.Choice(["combined", "pooled", "per-series"]),
         help="How several series share a search.  [default: combined]",
     ),
+    click.option(
+        "--average/--no-average",
+        default=None,
+        help="Weigh several members, or forecast with one formula.  [default: average]",
+    ),
     click.option("--population", type=click.IntRange(4), metavar="N", help="Individuals a run."),
     click.option("--generations", type=click.IntRange(0), metavar="N", help="Generations a run."),
     click.option("--runs", type=COUNT, metavar="N", help="Independent searches."),
@@ -116,6 +121,12 @@ forecasting = _together(
 
 plot = click.option("--plot", type=OUTPUT, help="Draw a picture: .png, .svg or .pdf.")
 save = click.option("--save", type=OUTPUT, help="Save the model as JSON.")
+pick = click.option(
+    "--pick",
+    type=click.IntRange(0),
+    metavar="ROW",
+    help="Forecast with this row of the front alone; see show --format front.",
+)
 quiet = click.option("-q", "--quiet", is_flag=True, help="Print no summary or progress.")
 
 

@@ -107,9 +107,17 @@ def write_backtest(result: Backtest, data: Dataset, output: Path | None, plot: P
 
 
 def spelled(fitted: Fitted, form: str) -> str:
-    """A series' summary, or its whole one-step model as text, LaTeX or SymPy."""
+    """A series' summary, main formula or front, or its whole one-step model in one notation."""
     if form == "summary":
         return report.summary(fitted)
+    if form == "formula":
+        return report.main_formula(fitted)
+    if form == "front":
+        lines = [
+            f"{row:3}  {kind:25}  {size:4}  {error:14.4g}  {' '.join(text.splitlines())}"
+            for row, kind, size, error, text in report.front(fitted).itertuples()
+        ]
+        return "\n".join([f"row  {'kind':25}  size  held-out error  formula", *lines])
     return str(getattr(report.exported(fitted), f"to_{form}")())
 
 

@@ -6,13 +6,16 @@ from typing import Any
 
 from deap import base, gp
 
-from ..formula.sets import safe_pset
+from ..formula.engine.language import language_of
+from ..formula.refinement import mutRefine
+from ..formula.sets import PLAIN_PRIMITIVES, safe_pset, with_spare
 from ..series.cases import CaseTable
 from ..series.metrics import Metric
 from .formula_toolbox import formula_toolbox
 
 TERM_MUTATION = {"node": 2, "subtree": 1, "constant": 1, "insert": 2, "shrink": 1, "term": 3}
 _PRIMITIVES = ("add", "sub", "mul", "aq", "tanh", "min", "max")
+_SMOOTH = ("add", "sub", "mul", "aq", "tanh", "exponential")
 
 
 def forecasting_toolbox(
@@ -38,7 +41,9 @@ def forecasting_toolbox(
     terms, shrunken weights and no constant fitting.
 
     :param table: The cases to learn from.
-    :param pset: By default `add`, `sub`, `mul`, `aq`, `tanh`, `min` and `max`.
+    :param pset: By default `add`, `sub`, `mul`, `aq`, `tanh`, `min` and `max`. The entry `refine`,
+        which is `mutRefine`, may then bring in those of `plain_pset` too. `soften` is the same
+        with only smooth primitives, which have no pole and so suit measured data.
     :param preset: As in `formula_toolbox`. It fills only what neither you nor this function sets.
     :param individual: As in `formula_toolbox`.
     :param metric: As in `formula_toolbox`.
@@ -74,7 +79,16 @@ def forecasting_toolbox(
     options: dict[str, Any] = usual | {
         name: value for name, value in given.items() if value is not None
     }
-    pset = pset or safe_pset(table, _PRIMITIVES)
-    return formula_toolbox(
+    primitives = None if pset else (*PLAIN_PRIMITIVES, "aq", "min", "max")
+    smooth = _SMOOTH if pset is None else {*_SMOOTH} & language_of(pset).drawn_primitives()
+    pset = pset or with_spare(safe_pset(table, _PRIMITIVES), PLAIN_PRIMITIVES)
+    toolbox = formula_toolbox(
         table, pset, preset or "koza", metric=metric, scaling=scaling, mutation=mutation, **options
     )
+    if hasattr(toolbox, "improve"):
+        limits = {name: toolbox.mate.keywords[name] for name in ("max_height", "max_size")}
+        toolbox.register(
+            "refine", mutRefine, scorer=toolbox.scorer, primitives=primitives, **limits
+        )
+        toolbox.register("soften", mutRefine, **toolbox.refine.keywords | {"primitives": smooth})
+    return toolbox

@@ -125,7 +125,8 @@ class Design:
         usual = max(recipe.fewest_generations, len(self.table) // recipe.rows_per_generation)
         return math.ceil(share * (min(usual, recipe.most_generations) if given is None else given))
 
-    def _bounded(self, model: Model) -> Bounded:
+    def bounded(self, model: Model) -> Bounded:
+        """A model of the transformed series, kept near the range that it was fitted on."""
         low, high = float(np.nanmin(self.history.values)), float(np.nanmax(self.history.values))
         margin, slopes = self.recipe.bound_margin * (high - low), None
         if drivers_read(model.inputs):
@@ -137,7 +138,7 @@ class Design:
     def evolved_members(self, runs: Sequence[Run]) -> ModelAverage | None:
         """The average of the distinct models in the runs' halls of fame, if any can forecast."""
         found = dict.fromkeys(own for run in runs for own in run.models)
-        models = [self._bounded(own) for own in sorted(found, key=self.score)]
+        models = [self.bounded(own) for own in sorted(found, key=self.score)]
         table = self.table.with_features(ModelAverage(models).inputs)
         if not any(np.isfinite(own.predict(table)).all() for own in models):
             return None

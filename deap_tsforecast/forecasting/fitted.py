@@ -24,8 +24,10 @@ from ..series.coercion import as_series, is_indexed, time_index
 from ..series.observed import Observed
 from ..series.rows import History, Rows
 from ..series.timeline import MAX_HORIZON
+from .alternatives import Alternative
 
 _USUAL_GAPS = 0.25
+_EXACT = 1e-5
 
 
 class FallbackWarning(UserWarning):
@@ -51,7 +53,8 @@ def warn_of_gaps(series: Mapping[Hashable, Observed]) -> None:
 class Fitted:
     """A series, and a `model` and `intervals` for it at its reference level.
 
-    `names` gives the kind of each of the model's members; `notes`, what fitting fell back on.
+    `names` gives the kind of each of the model's members; `notes`, what fitting fell back on; and
+    `alternatives`, the single models that could take its place.
     """
 
     series: Cleaned
@@ -60,6 +63,7 @@ class Fitted:
     intervals: Intervals
     skill: Skill | None
     notes: Sequence[str]
+    alternatives: Sequence[Alternative] = ()
 
     @property
     def observed(self) -> Observed:
@@ -70,6 +74,15 @@ class Fitted:
     def floor(self) -> float:
         """A series that has never been negative is not forecast to be."""
         return 0.0 if self.series.never_negative else -np.inf
+
+    @property
+    def exact(self) -> bool:
+        """Whether its held-out errors were only rounding."""
+        return self.skill is not None and self.skill.one_step < _EXACT
+
+    @property
+    def _rounding(self) -> float:
+        return _EXACT * float(np.nanstd(self.series.adjusted.values))
 
     @property
     def current_model(self) -> ModelAverage:
@@ -84,6 +97,12 @@ class Fitted:
 
     def following(self, observed: Observed) -> "Fitted":
         """The same members, at the end of more data."""
+        unexamined = replace(self.series, observed=observed)
+        if self.exact:  # then what the model foresaw is no anomaly, however sudden
+            adjusted = unexamined.adjusted
+            rows = Rows(adjusted.history(), adjusted.origins(self.model.reach))
+            if np.allclose(self.model.predict(rows), rows.target, 0, self._rounding):
+                return replace(self, series=unexamined)
         return replace(self, series=self.series.following(observed))
 
     def updated(self, y: Any, exog: Any) -> "Fitted":
@@ -182,7 +201,7 @@ class Fitted:
         positions = observed.timeline.steps(series.index) - observed.first
         positions = np.maximum(positions[series.index.get_indexer(time_index(y.index))], 0)
         last = self.series.adjusted.filled[-1:]
-        usual = float((self.intervals.bound(last, 0.68) - last)[0])
+        usual = max(float((self.intervals.bound(last, 0.68) - last)[0]), self._rounding)
         forecasts, cleaned = self.series.one_step(self._unanimous, observed, usual)
         never_negative = np.fmin.accumulate(np.append(0, observed.values[:-1])) >= 0
         forecasts = np.where(never_negative, np.maximum(forecasts, self.floor), forecasts)
@@ -192,4 +211,8 @@ class Fitted:
     def _unanimous(self, rows: Rows) -> Floats:
         """One-step forecasts; NaN until every member has the history that it needs."""
         each = np.array([member.predict(rows) for member in self.model.models])
-        return np.where(np.isnan(each).any(axis=0), np.nan, self.model.combine(each))
+        # A formula that has its inputs and is still undefined is only left out.
+        lacking = np.isnan(each).any(axis=0)
+        if lacking.any() and self.model.inputs:
+            lacking &= np.isnan(rows.matrix([*self.model.inputs])).any(axis=0)
+        return np.where(lacking, np.nan, self.model.combine(each))

@@ -16,7 +16,7 @@ from . import report
 from .backtest import Backtest, run_backtest
 from .estimator import Estimator
 from .fitted import Fitted, warn_of_gaps
-from .fitting import fit_series
+from .fitting import fit_series, with_only
 
 
 class Forecaster(Estimator):
@@ -33,6 +33,7 @@ class Forecaster(Estimator):
     :param population: The individuals in a run.
     :param generations: Shared among the stages of the search; by default from the series' length.
     :param runs: The number of independent runs.
+    :param average: Whether several members may share the weight. If not, one formula forecasts.
     :param simple_members: Whether baselines and linear models compete with the evolved ones.
     :param early_exit: Whether to skip the full search where it is unlikely to beat a linear model.
     :param max_time: Seconds for the searches of one fit. A fit that reaches it is not repeatable.
@@ -157,7 +158,7 @@ class Forecaster(Estimator):
         return replace(result, forecasts=result.forecasts.drop(columns="unique_id"))
 
     def summary(self) -> str:
-        """The members, the inputs' importance, the skill, outliers, breaks and any fallback."""
+        """The main formula and its symbols, its error, the members, and any fallback."""
         return report.summary(self._fitted)
 
     def importance(self) -> pd.Series:
@@ -165,8 +166,28 @@ class Forecaster(Estimator):
         return report.importance(self._fitted)
 
     def formula(self) -> str:
-        """The heaviest member, as text for people."""
-        return str(self.model_.models[self.model_.weights.argmax()])
+        """The heaviest member, as text for people. If it is the only one, it is the forecast."""
+        return report.main_formula(self._fitted)
+
+    def front(self) -> pd.DataFrame:
+        """The single formulas that could forecast the series, the smallest first.
+
+        :returns: A row for each: its `kind`, its `size` in nodes, its `held-out error` and its
+            `formula`. The error is the mean absolute one, a step ahead, of the formula as it was
+            fitted before the last part of the series. The index is what `pick` takes.
+        """
+        return report.front(self._fitted)
+
+    def pick(self, row: int) -> Self:
+        """Forecast with one formula alone from now on, with intervals from its own errors.
+
+        :param row: Its index in `front()`.
+        """
+        if not (rows := report.by_size(self._fitted)):
+            raise ValueError("this model was saved without a front; fit it again")
+        chosen = rows[checks.whole("row", row, 0, len(rows) - 1)]
+        self._series = {None: with_only(self._fitted, chosen, self.settings)}
+        return self
 
     def to_text(self) -> str:
         """The whole one-step model as exact text, with its transforms and weights."""

@@ -15,6 +15,7 @@ from ..models.simulation import drivers_read
 from ..models.skill import Skill
 from ..series.features import MAX_LAG
 from ..series.observed import Observed
+from .alternatives import Alternative
 from .fitted import Fitted
 from .panel.shared import Group, Shared
 
@@ -76,6 +77,8 @@ def to_content(series: Mapping[Hashable, Fitted], shared: Mapping[Group, Shared]
     """Plain data in which a model that many series share stands once."""
     owners: list[Fitted | Shared] = [*series.values(), *shared.values()]
     models = {id(model): model for owner in owners for model in owner.model.models}
+    others = [own for fitted in series.values() for own in fitted.alternatives]
+    models |= {id(model): model for own in others for model in (own.model, own.trial)}
     places = {key: at for at, key in enumerate(models)}
 
     def members(owner: Fitted | Shared) -> dict[str, Any]:
@@ -96,6 +99,10 @@ def to_content(series: Mapping[Hashable, Fitted], shared: Mapping[Group, Shared]
                 "anomalies": asdict(fitted.series.anomalies),
                 "spread": asdict(fitted.intervals),
                 "skill": fitted.skill and asdict(fitted.skill),
+                "alternatives": [
+                    [own.name, places[id(own.model)], places[id(own.trial)], own.error]
+                    for own in fitted.alternatives
+                ],
             }
             for key, fitted in series.items()
         ],
@@ -119,9 +126,15 @@ def from_content(
     """What `to_content` was given. Format version 1 had no anomalies and no sparse groups."""
     models = [model_from_dict(data, primitives) for data in content["models"]]
 
+    def model_at(place: Any) -> Model:
+        return models[checks.whole("a member", place, 0, len(models) - 1)]
+
+    def alternative(name: Any, model: Any, trial: Any, error: Any) -> Alternative:
+        return Alternative(_texts([name])[0], model_at(model), model_at(trial), float(error))
+
     def members(data: dict[str, Any]) -> tuple[ModelAverage, tuple[str, ...]]:
         names = _texts(data["names"])
-        own = [models[checks.whole("a member", at, 0, len(models) - 1)] for at in data["models"]]
+        own = [*map(model_at, data["models"])]
         checks.whole("the number of names", len(names), len(own), len(own))
         return ModelAverage(own, list(data["weights"]), feedback="own"), names
 
@@ -137,7 +150,9 @@ def from_content(
             Cleaned(observed, anomalies, recipe),
             Intervals.from_dict(data["spread"]),
         )
-        return Fitted(series, model, names, intervals, _skill(data["skill"]), _texts(data["notes"]))
+        skill, notes = _skill(data["skill"]), _texts(data["notes"])
+        others = tuple(alternative(*own) for own in data.get("alternatives", ()))
+        return Fitted(series, model, names, intervals, skill, notes, others)
 
     def shared(data: dict[str, Any]) -> tuple[Group, Shared]:
         model, names = members(data)

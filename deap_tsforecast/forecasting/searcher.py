@@ -4,6 +4,7 @@ import math
 import random
 import time
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,9 +14,10 @@ from tqdm import tqdm
 
 from .._core.draws import seeded
 from ..evolution.forecasting_toolbox import forecasting_toolbox
-from ..evolution.halloffame import LagHallOfFame
+from ..evolution.halloffame import LagHallOfFame, SizeFront
 from ..evolution.loop import eaElitist
 from ..evolution.network_toolbox import network_toolbox
+from ..evolution.pareto import selFront
 from ..models.model import Model
 from ..parallel.pool import Pool
 from ..series.cases import CaseTable
@@ -26,11 +28,15 @@ _TOOLBOXES: dict[str, Factory] = {"formula": forecasting_toolbox, "network": net
 
 
 class Start(NamedTuple):
-    """Where one run starts: its table, earlier survivors, and a linear model's inputs."""
+    """Where one run starts: its table, earlier survivors, and a linear model's inputs.
+
+    A run that names a toolbox entry as its `mutation` hands in its whole front of formulas.
+    """
 
     table: CaseTable
     survivors: Sequence[Any] = ()
     linear: Sequence[Feature] = ()
+    mutation: str = ""
 
 
 class Run(NamedTuple):
@@ -61,6 +67,29 @@ def _finished(toolbox: base.Toolbox, individual: Any, polishing_rounds: int) -> 
     return toolbox.model(individual)
 
 
+def _short_run(
+    toolbox: base.Toolbox,
+    mutation: str,
+    first: list[Any],
+    settings: Settings,
+    generations: int,
+    seconds: float | None,
+) -> Run:
+    """A run in which the entry `mutation` mutates, and the fittest of every size breed."""
+    if not hasattr(toolbox, mutation):
+        return Run([], [], tools.Logbook())
+    toolbox, recipe, front = copy(toolbox), settings.recipe, SizeFront()
+    toolbox.mutate = getattr(toolbox, mutation)
+    toolbox.register("select", selFront)
+    _, logbook = eaElitist(
+        first + toolbox.population(n=settings.population - len(first)), toolbox,
+        recipe.formula_cxpb,
+        recipe.formula_mutpb, generations, halloffame=front, improvepb=recipe.improvepb,
+        stagnation=max(8, generations // 3), max_time=seconds,
+    )  # fmt: skip
+    return Run([*map(toolbox.model, front)], [*front], logbook)
+
+
 def _run(
     settings: Settings, family: str, generations: int, seconds: float | None, job: tuple[int, Start]
 ) -> Run:
@@ -70,6 +99,8 @@ def _run(
         first = [*map(toolbox.clone, start.survivors), *_sum_of(toolbox, start.linear)][:size]
         for individual in first:
             del individual.fitness.values
+        if start.mutation:
+            return _short_run(toolbox, start.mutation, first, settings, generations, seconds)
         hall = LagHallOfFame(recipe.hall_size)
         population, logbook = eaElitist(
             first + toolbox.population(n=size - len(first)), toolbox,
@@ -106,7 +137,7 @@ class Searcher:
             seconds = share * max(0.0, self.deadline - time.time()) / turns
         task = partial(_run, self.settings, family or self.settings.family, generations, seconds)
         runs = pool.map(task, jobs) if pool else [*map(task, jobs)]
-        self.logbooks = [run.logbook for run in runs]
+        self.logbooks = [run.logbook for run in runs if run.logbook] or self.logbooks
         if self.bar is not None:
             self.bar.update(len(jobs))
         return runs

@@ -49,6 +49,7 @@ class Settings:
     population: int = 100
     generations: int | None = None
     runs: int = 5
+    average: bool = True
     simple_members: bool = True
     early_exit: bool = True
     max_time: float | None = None
@@ -62,7 +63,7 @@ class Settings:
         for name, limits in _LIMITS.items():
             if name not in _OPTIONAL or getattr(self, name) is not None:
                 setattr(self, name, checks.whole(name, getattr(self, name), *limits))
-        for name in ("simple_members", "early_exit", "progress"):
+        for name in ("average", "simple_members", "early_exit", "progress"):
             checks.one_of(name, getattr(self, name), (True, False))
         if self.max_time is not None:
             checks.number("max_time", self.max_time)

@@ -13,7 +13,9 @@ from .._core.arrays import Floats
 from ..series.rows import Rows
 from . import tidying
 from .model import FormulaModel
+from .poles import has_pole
 
+_EXACT = 1e-9
 _SHORTENED = 3  # cutting is slow, so only the likeliest choices get it
 _LEAST_GAIN = 0.9  # a larger formula is listed if it has at most this share of the error
 
@@ -52,7 +54,13 @@ class FormulaFront:
         trusted_rows: int = tidying.TRUSTED_ROWS,
     ) -> None:
         self.rows, self.held_out, self.trusted_rows = rows, held_out, trusted_rows
-        fitted = [tidying.refitted(own, rows) for own in self._undominated(models, 1.0)]
+        models = [*models]
+        # A pole between the rows is believed only if the formula is exact, or nothing else is left.
+        exact = _EXACT * rows.target.var()
+        sound = [
+            own for own in models if self._error(own) < exact or not has_pole(own.tokens, rows)
+        ]
+        fitted = [tidying.refitted(own, rows) for own in self._undominated(sound or models, 1.0)]
         fitted.sort(key=self._length)
         cut = [tidying.shortened(own, rows, trusted_rows) for own in fitted[:_SHORTENED]]
         if not cut:
@@ -112,7 +120,7 @@ class FormulaFront:
         return tidying.rounded(self.unrounded[self.choice], self.rows)
 
     def frame(self) -> pd.DataFrame:
-        """A row for each of `formulas`: its `size`, its mean squared errors and its text."""
+        """For each of `formulas`, its `size` before rounding, its mean squared errors and text."""
         tables = {"error": self.rows, "held-out error": self.held_out}
         errors = {
             name: [_squares(own, rows).mean() for own in self.formulas]
@@ -121,5 +129,5 @@ class FormulaFront:
         }
         texts = [own.to_text(tidying.MOST_DIGITS) for own in self.formulas]
         return pd.DataFrame(
-            {"size": [own.size for own in self.formulas], **errors, "formula": texts}
+            {"size": [own.size for own in self.unrounded], **errors, "formula": texts}
         )

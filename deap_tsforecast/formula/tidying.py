@@ -49,8 +49,9 @@ def _weights(tokens: Tokens) -> Iterator[int]:
 
 
 def _free(tokens: Tokens) -> list[int]:
-    """The places of the fitted numbers. A whole one, such as an exponent, belongs to the form."""
-    return [at for at, own in enumerate(tokens) if isinstance(own, float) and own % 1]
+    """The places of the fitted numbers. A small whole one, as an exponent, is part of the form."""
+    numbers = [(at, own) for at, own in enumerate(tokens) if isinstance(own, float)]
+    return [at for at, own in numbers if own % 1 or abs(own) > 100]
 
 
 def _fitted(tokens: Tokens, rows: Rows, free: Collection[int], steps: int) -> Tokens:
@@ -171,14 +172,14 @@ def _with_one_rounded(tokens: Tokens, rows: Rows, at: int, others: Collection[in
     return min(trials, key=lambda own: own[0])[1]
 
 
-def rounded(model: FormulaModel, rows: Rows) -> FormulaModel:
-    """A formula whose numbers are rounded one by one, while the rest make up for it."""
+def rounded(model: FormulaModel, rows: Rows, refit: bool = True) -> FormulaModel:
+    """A formula whose numbers are rounded one by one. If `refit`, the rest make up for each."""
     tokens, weights = model.tokens, set(_weights(model.tokens))
     if not math.isfinite(log_error(tokens, rows)):
         return model
     free = sorted(_free(tokens), key=weights.__contains__)
     while free:
-        tokens = _with_one_rounded(tokens, rows, free.pop(0), free)
+        tokens = _with_one_rounded(tokens, rows, free.pop(0), free if refit else ())
     plain = rewritten(tokens, rows)  # without the coefficients that have become 1
     short = all(float(f"{own:.{MOST_DIGITS}g}") == own for own in plain if isinstance(own, float))
     return replace(model, tokens=plain if short else tokens)

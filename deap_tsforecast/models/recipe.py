@@ -67,6 +67,20 @@ class Recipe:
     probe_gain: float = 2.0  # the BIC by which a probe must beat the linear model
     bound_margin: float = 0.05  # of the training range, on each side
 
+    # The search for one short formula, of the series as it is.
+    formula_gain: float = 25.0  # the BIC by which a probe must beat the linear model to earn it
+    smooth_error: float = 0.01  # or the linear model's NMSE is under this, and may hide a law
+    formula_runs: int = 3  # several short runs escape a misleading formula better than a long one
+    formula_share: float = 0.3  # of the generations
+    formula_cxpb: float = 0.3
+    formula_mutpb: float = 0.6  # its mutation fits constants, and finds more than crossover does
+    trusted_rows: int = 150  # more rows do not pay for more terms, or noise would add lags
+    lone_rows: int = 1000  # the same without an average, where the formula must be accurate too
+    lone_share: float = 0.7  # of the generations, for that formula's last runs
+    formula_slack: float = 3.0  # within this times the evolved members' error, it joins them
+    guard_steps: int = 12  # the length of the free runs that show where it needs a bound
+    exact_error: float = 1e-11  # an NMSE under this is rounding, so nothing else is searched
+
     # Weighing. Smoothing's prior weight is 1, because it is hard to beat on short series.
     fitted_prior: float = 0.05  # for a linear or evolved member
     baseline_prior: float = 0.02  # for the other baselines

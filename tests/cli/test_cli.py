@@ -82,6 +82,17 @@ def test_reader_options_and_output_file(run):
     assert table.iloc[0].tolist() == ["2015-10-01", pytest.approx(1109, abs=3)]
 
 
+def test_a_row_of_the_front_can_be_picked(run):
+    run("forecast sales.csv --horizon 1 --no-average --save m.json")
+    model = tsf.Forecaster.load("m.json")
+    assert run("show m.json --format formula").out.strip() == model.formula()
+    rows = run("show m.json --format front").out.splitlines()[1:]
+    assert len(rows) == len(model.front()) and len(model.model_.models) == 1
+    naive = next(row.split()[0] for row in rows if row.endswith("  y[t-1]"))
+    picked = run(f"predict m.json --horizon 2 --pick {naive}").table()
+    assert picked["forecast"].tolist() == pytest.approx([model.y_.iloc[-1]] * 2)
+
+
 def test_saved_model_predicts_updates_and_shows(run):
     first = run("forecast sales.csv --horizon 4 --save m.json --plot f.png").table()
     assert Path("f.png").read_bytes().startswith(b"\x89PNG")

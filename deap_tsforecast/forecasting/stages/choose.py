@@ -11,6 +11,7 @@ from ...models.weightings import log_errors, tempered_log_odds
 from ...series.features import DriverLag
 from ...series.observed import Observed
 from ...series.rows import Rows
+from ..alternatives import EVOLVED, FORMULA
 from ..settings import Settings
 from .prepare import Problem
 from .search import Candidate
@@ -65,4 +66,10 @@ def choose(problem: Problem, candidates: Sequence[Candidate], settings: Settings
     log_odds = tempered_log_odds(
         priors, errors, np.array([cases, held]), temper, recipe.decisive_gain
     )
+    if [own.name for own in candidates[-2:]] == [FORMULA, EVOLVED]:
+        # An average nearly always beats one formula, which still deserves a member's share of it.
+        # Without an average that is a tie, which the shorter wins.
+        alike = errors[0, -2] - errors[0, -1] < math.log(recipe.formula_slack)
+        share = log_odds[-1] + math.log(candidates[-1].members.weights.max())
+        log_odds[-2] = max(log_odds[-2], share if alike else -math.inf)
     return Choice(candidates, log_odds, [own[held:] for own in paths])

@@ -4,17 +4,21 @@ from collections.abc import Sequence
 from statistics import mean
 from typing import NamedTuple
 
+import numpy as np
+
 from ...formula.model import FormulaModel
 from ...models.average import ModelAverage
 from ...models.baselines import baselines
+from ..alternatives import EVOLVED, FORMULA
 from ..design import Design
 from ..searcher import Run, Searcher
 from ..settings import Settings
+from ..short_formulas import ShortFormulas, search_short
 from .prepare import Problem
 
 
 class Candidate(NamedTuple):
-    """Members that share one weight, with the design and the runs that they came from, if any."""
+    """Members that share one weight, with the design, runs or front that they came from."""
 
     name: str
     prior: float
@@ -22,6 +26,7 @@ class Candidate(NamedTuple):
     members: ModelAverage
     design: Design | None = None
     runs: Sequence[Run] = ()
+    front: ShortFormulas | None = None
 
 
 def _baselines(problem: Problem, settings: Settings) -> list[Candidate]:
@@ -56,30 +61,48 @@ def _worth_probing(designs: Sequence[Design]) -> Sequence[Design]:
     return designs
 
 
-def _evolved(designs: Sequence[Design], searcher: Searcher) -> Candidate | str:
-    """Probe each design briefly, then search the best in full. Text says why there is no result."""
+def _formula(design: Design, searcher: Searcher) -> list[Candidate]:
+    """The best short formula of the series as it is, if the toolbox finds one."""
+    front = search_short(design, searcher, design.recipe.formula_runs)
+    if front is None or (member := front.member()) is None:
+        return []
+    prior, members = design.recipe.fitted_prior, ModelAverage([member], feedback="own")
+    return [
+        Candidate(FORMULA, prior, front.formulas[front.choice].parameters, members, front=front)
+    ]
+
+
+def _evolved(designs: Sequence[Design], searcher: Searcher) -> tuple[list[Candidate], str]:
+    """Probe each design briefly, then search the best in full. Text says why that was cut short."""
     settings, recipe = searcher.settings, searcher.settings.recipe
     may_exit, rows = settings.early_exit and settings.simple_members, len(designs[0].linear_table)
     if may_exit and any(own.linear.exact for own in designs):
-        return "No search was run: a linear rule is exact."
+        return [], "No search was run: a linear rule is exact."
     if may_exit and rows < recipe.fewest_rows:
-        return f"No search was run: it needs {recipe.fewest_rows} training rows."
+        return [], f"No search was run: it needs {recipe.fewest_rows} training rows."
 
     designs = _worth_probing(designs)
     short = designs[0].generations(settings.generations, recipe.probe_share)
     probes = searcher.evolve([own.start() for own in designs], short, 0.3)
     scores = [own.score(run.models[0]) for own, run in zip(designs, probes, strict=True)]
-    linear = min(own.score(own.linear_formula) for own in designs)
-    if may_exit and min(scores) > linear - recipe.probe_gain / rows:
-        return "The search found nothing that a linear model misses."
-
+    gain = rows * (min(own.score(own.linear_formula) for own in designs) - min(scores))
     best, probe = designs[at := scores.index(min(scores))], probes[at]
+
+    smooth = np.var(designs[0].linear.residuals) < recipe.smooth_error  # the series has variance 1
+    needed = recipe.formula_gain if settings.average else recipe.probe_gain
+    found = _formula(designs[0], searcher) if smooth or gain >= needed or not may_exit else []
+    if settings.early_exit and any(own.front and own.front.exact for own in found):
+        return found, ""
+    if may_exit and gain < recipe.probe_gain:
+        return found, "" if found else "The search found nothing that a linear model misses."
+
     starts = [best.start(probe.survivors), *[best.start()] * (settings.runs - 1)]
     runs = searcher.evolve(starts, best.generations(settings.generations, recipe.search_share), 0.5)
     if (members := best.evolved_members(runs)) is None:
-        return "No evolved model has a finite forecast for every training row."
+        return found, "No evolved model has a finite forecast for every training row."
+    members = members if settings.average else ModelAverage(members.models[:1], feedback="own")
     parameters = mean(best.parameters(run.models[0]) for run in runs)
-    return Candidate("evolved", recipe.fitted_prior, parameters, members, best, runs)
+    return [*found, Candidate(EVOLVED, recipe.fitted_prior, parameters, members, best, runs)], ""
 
 
 def search(problem: Problem, searcher: Searcher) -> list[Candidate]:
@@ -89,10 +112,8 @@ def search(problem: Problem, searcher: Searcher) -> list[Candidate]:
     if not problem.designs:
         return candidates
     candidates += _linear(problem.designs) if simple else []
-    evolved = _evolved(problem.designs, searcher)
-    if isinstance(evolved, Candidate):
-        return [*candidates, evolved]
-    if not candidates:
-        raise ValueError(evolved)
-    problem.notes.append(evolved)
-    return candidates
+    evolved, note = _evolved(problem.designs, searcher)
+    if not candidates and not evolved:
+        raise ValueError(note)
+    problem.notes.extend(filter(None, [note]))
+    return candidates + evolved
