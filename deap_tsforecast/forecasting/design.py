@@ -79,6 +79,11 @@ class Design:
         return self._table(rounded, self.searched, self.recipe.most_rows)
 
     @cached_property
+    def unrounded_table(self) -> LagTable:
+        """The same cases with every digit, on which a law leaves no error."""
+        return self._table(self.history, self.searched, self.recipe.most_rows)
+
+    @cached_property
     def linear(self) -> Autoregression:
         """The sparse linear autoregression of the transformed series."""
         return fit_autoregression(self.linear_table, self.transform.trend != "difference")

@@ -32,7 +32,7 @@ class ShortFormulas(NamedTuple):
     @property
     def error(self) -> float:
         """The best one's mean squared error, in the series' units."""
-        table = self.design.table
+        table = self.design.unrounded_table
         misses = self.formulas[self.choice].predict(table) - table.target
         return float(np.mean(misses**2)) * self.design.transform.scale**2
 
@@ -44,7 +44,7 @@ class ShortFormulas(NamedTuple):
     def on(self, observed: Observed) -> "ShortFormulas":
         """The same formulas, with their numbers fitted to a longer series."""
         design = replace(self.design, observed=observed, screened=self.design)
-        formulas = [tidying.refitted(own, design.table) for own in self.formulas]
+        formulas = [tidying.refitted(own, design.unrounded_table) for own in self.formulas]
         return self._replace(design=design, formulas=formulas)
 
     def member(self) -> Model | None:
@@ -82,7 +82,7 @@ def _front(
     known: Sequence[FormulaModel] = (),
 ) -> ShortFormulas | None:
     generations = design.generations(searcher.settings.generations, share)
-    runs, table = searcher.evolve(starts, generations, 0.4), design.table
+    runs, table = searcher.evolve(starts, generations, 0.4), design.unrounded_table
     models = [own for run in runs for own in run.models if isinstance(own, FormulaModel)]
     models = [own for own in models if np.isfinite(own.predict(table)).all()]
     if not models:
@@ -106,8 +106,16 @@ def carried_on(front: ShortFormulas, observed: Observed, searcher: Searcher) -> 
     if longer.exact:
         return longer
     design, recipe = longer.design, longer.design.recipe
-    starts, share = [Start(design.table, front.survivors, mutation="refine")], recipe.refit_share
-    if not searcher.settings.average:
-        # With no law in sight and no average to hide in, a formula with poles is too fragile.
-        starts, share = [Start(design.table, mutation="soften")] * 2, recipe.lone_share
-    return _front(design, searcher, starts, share, longer.formulas) or longer
+    start, known = Start(design.table, front.survivors, mutation="refine"), longer.formulas
+    if searcher.settings.average:
+        return _front(design, searcher, [start], recipe.refit_share, known) or longer
+    # With no law in sight and no average to hide in, a formula with poles is too fragile.
+    known = [own for own in known if without_poles(own, design.table) == own]
+    # Shapes come from the training part, so one that fits a few of its rows by luck is found out.
+    start = Start(front.design.table, mutation="soften")
+    generations = design.generations(searcher.settings.generations, recipe.formula_share)
+    runs = searcher.evolve([start] * recipe.formula_runs, generations, 0.4)
+    start = start._replace(
+        table=design.table, survivors=[own for run in runs for own in run.survivors]
+    )
+    return _front(design, searcher, [start], recipe.lone_share, known) or longer

@@ -57,9 +57,9 @@ def _raised(base: Tokens, exponent: float) -> Tokens:
 def _term(product: _Product, weight: float) -> Tokens:
     above = [_raised(base, exponent) for base, exponent in product if exponent > 0]
     below = [_raised(base, -exponent) for base, exponent in product if exponent < 0]
-    if above and above[-1][:2] == (CALLS["aq"], 1.0):
-        rest = _term(tuple(own for own in product if _raised(*own) != above[-1]), weight)
-        return (CALLS["aq"], *rest, *above[-1][2:])
+    for at, (base, exponent) in reversed([*enumerate(product)]):
+        if base[:2] == (CALLS["aq"], 1.0) and exponent == 1:
+            return (CALLS["aq"], *_term(product[:at] + product[at + 1 :], weight), *base[2:])
     tokens = _multiplied(above if above and weight == 1 else [(weight,), *above])
     return (CALLS["divide"], *tokens, *_multiplied(below)) if below else tokens
 
@@ -79,6 +79,10 @@ def _tokens(total: _Sum, constant_first: bool = False) -> Tokens:
         sign = CALLS["sub" if weight < 0 else "add"]
         tokens = (sign, *tokens, *_term(product, abs(weight))) if tokens else _term(product, weight)
     return tokens or (0.0,)
+
+
+def _sign(total: _Sum) -> float:
+    return math.copysign(1, _ordered(total)[0][1])
 
 
 def _divided(total: _Sum, scale: float) -> _Sum:
@@ -154,7 +158,7 @@ class _Rewriter:
 
     def _wave(self, name: str, angle: _Sum) -> _Sum:
         """A sine or cosine with a positive rate and the least phase."""
-        flip = math.copysign(1, _ordered(angle)[0][1])
+        flip = _sign(angle)
         angle = _added((flip, angle))
         turns = round(angle.get((), 0.0) / (math.pi / 2))
         angle = _added((1, angle), (-turns * math.pi / 2, {(): 1.0}))
@@ -165,7 +169,11 @@ class _Rewriter:
     def _logarithm(self, total: _Sum) -> _Sum:
         ((product, weight),) = self._bracketed(total, True, False).items()
         inside = _term(product, math.copysign(1, weight))
-        return _added((1, _atom((CALLS["ln"], *inside))), (math.log(abs(weight)), {(): 1.0}))
+        exponent = 1.0
+        if len(product) == 1 and product[0][1] != 1:
+            ((base, exponent),) = product
+            inside = _tokens(self._size(_atom(base)))
+        return _added((exponent, _atom((CALLS["ln"], *inside))), (math.log(abs(weight)), {(): 1.0}))
 
     def _call(self, call: Call, *operands: _Sum) -> _Sum:
         name, numbers = call.built_in, [*map(_number, operands)]
@@ -199,10 +207,10 @@ class _Rewriter:
             case "sin" | "cos":
                 return self._wave(name, a)
             case "tanh":
-                flip = math.copysign(1, _ordered(a)[0][1])
+                flip = _sign(a)
                 return _added((flip, _atom((call, *_tokens(_added((flip, a)))))))
             case "aq" if numbers[1] is None:
-                return self._times(a, _atom((call, 1.0, *_tokens(b))))
+                return self._times(a, _atom((call, 1.0, *_tokens(_added((_sign(b), b))))))
             case "aq":
                 return _added((float(call(1.0, numbers[1])), a))
             case "min" | "max":

@@ -68,7 +68,7 @@ class Recipe:
     bound_margin: float = 0.05  # of the training range, on each side
 
     # The search for one short formula, of the series as it is.
-    formula_gain: float = 25.0  # the BIC by which a probe must beat the linear model to earn it
+    formula_gain: float = 25.0  # the BIC by which a short series' probe must win to earn it
     smooth_error: float = 0.01  # or the linear model's NMSE is under this, and may hide a law
     formula_runs: int = 3  # several short runs escape a misleading formula better than a long one
     formula_share: float = 0.3  # of the generations
@@ -76,7 +76,7 @@ class Recipe:
     formula_mutpb: float = 0.6  # its mutation fits constants, and finds more than crossover does
     trusted_rows: int = 150  # more rows do not pay for more terms, or noise would add lags
     lone_rows: int = 1000  # the same without an average, where the formula must be accurate too
-    lone_share: float = 0.7  # of the generations, for that formula's last runs
+    lone_share: float = 0.7  # of the generations, for that formula's last run
     formula_slack: float = 3.0  # within this times the evolved members' error, it joins them
     guard_steps: int = 12  # the length of the free runs that show where it needs a bound
     exact_error: float = 1e-11  # an NMSE under this is rounding, so nothing else is searched

@@ -89,7 +89,8 @@ def _evolved(designs: Sequence[Design], searcher: Searcher) -> tuple[list[Candid
     best, probe = designs[at := scores.index(min(scores))], probes[at]
 
     smooth = np.var(designs[0].linear.residuals) < recipe.smooth_error  # the series has variance 1
-    needed = recipe.formula_gain if settings.average else recipe.probe_gain
+    sparing = settings.average and rows < recipe.rows_to_probe_all
+    needed = recipe.formula_gain if sparing else recipe.probe_gain
     found = _formula(designs[0], searcher) if smooth or gain >= needed or not may_exit else []
     if settings.early_exit and any(own.front and own.front.exact for own in found):
         return found, ""
