@@ -37,7 +37,7 @@ LAWS = {
     ),
     "blowflies": (lambda y: 0.5 * y[-1] + 12 * y[-6] * exp(-y[-6] / 400), [500] * 6, {1, 6}),
 }
-# These were not looked at while the search was tuned.
+# Other laws, as a check that the search is not tuned to the twelve.
 HELD_OUT = {
     "cubic": (lambda y: 2.8 * y[-1] - 0.0028 * y[-1] ** 3, [3], {1}),
     "cusp": (lambda y: 1 - 1.9 * sqrt(abs(y[-1])), [0.3], {1}),
@@ -132,10 +132,11 @@ def eggp(y, lags, seed, seconds):
     )
     model.fit(X[:-TEST], y[lags:TRAIN])
     # The shortest formula of its front whose error is within a tenth of the best, or is nil.
-    errors = model.results["loss_train"].to_numpy()
-    at = int(np.argmax(errors <= 1.1 * errors.min() + 1e-12 * y[:TRAIN].var()))
-    text = relabelled(model.results["Expression"].iloc[at], r"x(\d+)", 0)
-    return text, model.evaluate_model(at, X[-TEST:])
+    errors = pd.to_numeric(model.results["loss_train"], errors="coerce")
+    good = model.results[errors <= 1.1 * errors.min() + 1e-12 * y[:TRAIN].var()]
+    best = good.loc[good["size"].idxmin()]
+    text = relabelled(best["Expression"], r"x(\d+)", 0)
+    return text, model.evaluate_model(best["id"], X[-TEST:])
 
 
 def sysidentpy(y, lags, seed, seconds):

@@ -8,7 +8,7 @@ from ..models.anomalies.events import Anomalies
 from ..models.average import ModelAverage
 from ..models.cleaning import Cleaned
 from ..parallel.pool import Pool
-from .alternatives import FORMULA, Alternative, latest_cases, standing_alone
+from .alternatives import Alternative, standing_alone
 from .fitted import Fitted
 from .searcher import Searcher
 from .settings import Settings
@@ -17,41 +17,30 @@ from .stages.calibrate import calibrate, calibrate_alone
 from .stages.choose import choose
 from .stages.prepare import prepare
 from .stages.refit import refit
-from .stages.search import search
+from .stages.search import Candidate, search
 
 
-def _in_stages(series: Cleaned, searcher: Searcher) -> Fitted:
+def _lawful_as_it_is(series: Cleaned, candidates: list[Candidate], searcher: Searcher) -> bool:
+    """Whether a formula does far better with the anomalies left in, as its law's own doing."""
+    front = next((own.front for own in candidates if own.front), None)
+    if front is None or (front := front.on(series.adjusted)).exact:
+        return False
+    rival = search_short(replace(front.design, observed=series.observed), searcher, runs=1)
+    return rival is not None and rival.error * searcher.settings.recipe.decisive_gain < front.error
+
+
+def fit_series(series: Cleaned, searcher: Searcher) -> Fitted:
     """Propose members on a series' first part, weigh them on the next, calibrate on the last."""
     settings = searcher.settings
     problem = prepare(series.adjusted, settings)
     candidates = search(problem, searcher)
+    if series.notes() and _lawful_as_it_is(series, candidates, searcher):
+        none = Anomalies(reference=series.observed.length // 2)
+        return fit_series(replace(series, anomalies=none), searcher)
     choice = choose(problem, candidates, settings)
     model, names, shares, alternatives = refit(problem, choice, searcher)
     intervals, skill = calibrate(problem, choice, shares, settings)
     return Fitted(series, model, names, intervals, skill, tuple(problem.notes), alternatives)
-
-
-def _lawful_as_it_is(fitted: Fitted, searcher: Searcher) -> bool:
-    """Whether a formula of the series with its anomalies left in decisively beats this fit."""
-    series, recipe = fitted.series, searcher.settings.recipe
-    if not series.notes() or all(own.name != FORMULA for own in fitted.alternatives):
-        return False
-    cases = latest_cases(fitted.model, series.adjusted, recipe)
-    error = np.mean(np.square(fitted.model.predict(cases) - cases.target))
-    designs = prepare(series.observed, searcher.settings).designs
-    if fitted.exact or not designs:
-        return False
-    front = search_short(designs[0].on(series.observed), searcher, runs=1)
-    return front is not None and bool(front.error * recipe.decisive_gain < error)
-
-
-def fit_series(series: Cleaned, searcher: Searcher) -> Fitted:
-    """Fit a series. What looked like its breaks may prove to be its law's own doing."""
-    fitted = _in_stages(series, searcher)
-    if _lawful_as_it_is(fitted, searcher):
-        none = Anomalies(reference=series.observed.length // 2)
-        return _in_stages(replace(series, anomalies=none), searcher)
-    return fitted
 
 
 def with_only(fitted: Fitted, chosen: Alternative, settings: Settings) -> Fitted:
