@@ -14,7 +14,7 @@ from ...models.recipe import Recipe
 from ...models.weightings import posterior
 from ...series.observed import Observed
 from ...series.rows import Rows
-from ..alternatives import FORMULA, Alternative, standing_alone
+from ..alternatives import EVOLVED, FORMULA, Alternative, standing_alone
 from ..searcher import Searcher
 from ..short_formulas import carried_on
 from .choose import Choice
@@ -110,6 +110,11 @@ def refit(problem: Problem, choice: Choice, searcher: Searcher) -> Refitted:
         for model, weight in zip(own.models, own.weights, strict=True)
     ]
     models, weights, names = zip(*members, strict=True)
+    if {FORMULA, EVOLVED} <= {*names}:
+        # The refit may have merged evolved members, and the formula still counts as one of them.
+        share = max(own for own, name in zip(weights, names, strict=True) if name == EVOLVED)
+        at = names.index(FORMULA)
+        weights = (*weights[:at], max(weights[at], share), *weights[at + 1 :])
     alternatives = tuple(_alternatives(problem, choice, refitted, settings.recipe))
     # Rounding depends on the units, so it waits to be asked for unless it changes nothing.
     exact = names == (FORMULA,) and not isinstance(models[0], Bounded)
