@@ -128,7 +128,7 @@ def eggp(y, lags, seed, seconds):
         gen=10**6,
         maxSize=20,
         nonterminals="add,sub,mul,div,square,cube,power,abs,exp,log,sin,cos,tanh",
-        max_time=round(seconds),
+        max_time=round(seconds) + 5,  # it stops five seconds short of this
     )
     model.fit(X[:-TEST], y[lags:TRAIN])
     # The shortest formula of its front whose error is within a tenth of the best, or is nil.

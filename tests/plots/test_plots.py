@@ -131,7 +131,9 @@ def test_formula_tree_boxes_do_not_overlap():
 
 
 def test_a_forecasters_tree_defines_its_transformed_series():
-    model = tsf.Forecaster(simple_members=False, **SMALL).fit(tsf.datasets.airline())
+    model = tsf.Forecaster(simple_members=False, recipe=tsf.Recipe(formula_runs=0), **SMALL).fit(
+        tsf.datasets.airline()
+    )
     ax = tsf.plots.formula_tree(model)
     assert "where z[t] =" in ax.get_xlabel().replace("\n", " ")
     assert not any(label.startswith("y[") for label in labels(ax))
