@@ -23,6 +23,7 @@ def forecasting_toolbox(
     *,
     pset: gp.PrimitiveSetTyped | None = None,
     preset: str | None = None,
+    steps: int = 1,
     individual: Callable[[Any], Any] | None = None,
     metric: Metric = "nmse",
     scaling: str | None = "terms",
@@ -45,6 +46,7 @@ def forecasting_toolbox(
         which is `mutRefine`, may then bring in those of `plain_pset` too. `soften` is the same
         with only smooth primitives, which have no pole and so suit measured data.
     :param preset: As in `formula_toolbox`. It fills only what neither you nor this function sets.
+    :param steps: As in `formula_toolbox`.
     :param individual: As in `formula_toolbox`.
     :param metric: As in `formula_toolbox`.
     :param scaling: By default each term gets a weight.
@@ -83,8 +85,9 @@ def forecasting_toolbox(
     smooth = _SMOOTH if pset is None else {*_SMOOTH} & language_of(pset).drawn_primitives()
     pset = pset or with_spare(safe_pset(table, _PRIMITIVES), PLAIN_PRIMITIVES)
     toolbox = formula_toolbox(
-        table, pset, preset or "koza", metric=metric, scaling=scaling, mutation=mutation, **options
-    )
+        table, pset, preset or "koza", steps=steps, metric=metric, scaling=scaling,
+        mutation=mutation, **options,
+    )  # fmt: skip
     if hasattr(toolbox, "improve"):
         limits = {name: toolbox.mate.keywords[name] for name in ("max_height", "max_size")}
         toolbox.register(

@@ -21,8 +21,10 @@ from ..formula.variation import (
     size_limits,
 )
 from ..series.cases import CaseTable
+from ..series.memory import warm_up
 from ..series.metrics import Metric
 from .batching import batch_map
+from .free_runs import with_free_runs
 from .pareto import selFront
 from .selection import selTournament
 from .toolbox import Toolbox, overridden
@@ -75,6 +77,7 @@ def formula_toolbox(
     pset: gp.PrimitiveSetTyped | None = None,
     preset: str | None = None,
     *,
+    steps: int = 1,
     metric: Metric = "nmse",
     scaling: str | None = "preset",
     ridge: float = 0.0,
@@ -99,6 +102,8 @@ def formula_toolbox(
         a set of your own, the defaults are "koza"'s, so a tree is scored as it is written.
     :param preset: None; "kim-zhang" for the settings of Kim & Zhang's paper; or "koza" for plain
         genetic programming on `safe_pset`, with no weights and no fitting.
+    :param steps: If above 1, fitness is the error of free runs of so many steps. See
+        `with_free_runs`, which has more options.
     :param metric: The name of an error in `metrics`, or a function of (actual, predicted).
     :param scaling: "linear" fits a weight and an intercept to each tree's output. "terms" fits a
         weight to each term that the tree adds or subtracts. Both minimise `metric`. None fits no
@@ -138,7 +143,7 @@ def formula_toolbox(
         penalty=penalty, relative_penalty=relative_penalty, constant_steps=constant_steps,
     )  # fmt: skip
     scaling = chosen.scaling if scaling == "preset" else scaling
-    steps = checks.whole("constant_steps", chosen.constant_steps, 0)
+    fitting = checks.whole("constant_steps", chosen.constant_steps, 0)
     limits = {"max_height": chosen.max_height, "max_size": chosen.max_size}
     size_limits(**limits)
     pset = pset or chosen.make_pset(table)
@@ -162,14 +167,16 @@ def formula_toolbox(
     toolbox.register("simplify", mutSimplify, scorer=scorer)
     toolbox.register("prune", mutPrune, scorer=scorer)
     toolbox.register("tidy", mutTidy, scorer=scorer)
-    if steps:
-        toolbox.register("improve", mutConstants, scorer=scorer, steps=steps)
-    if steps and preset is None and mutation is None:
-        toolbox.register("refine", mutRefine, scorer=scorer, steps=steps, **limits)
+    if fitting:
+        toolbox.register("improve", mutConstants, scorer=scorer, steps=fitting)
+    if fitting and preset is None and mutation is None:
+        toolbox.register("refine", mutRefine, scorer=scorer, steps=fitting, **limits)
         toolbox.register("mutate", mutRefine, **toolbox.refine.keywords)
         toolbox.register("select", selFront, tournsize=5)
     toolbox.register("compile", scorer.compile)
     toolbox.register("model", scorer.model)
     toolbox.register("encode", encode_formula, pset=pset)
     toolbox.register("decode", decode_formula, pset=pset, container=chosen.individual)
+    if checks.whole("steps", steps) > 1 or warm_up(scorer.features):
+        return with_free_runs(toolbox, steps)
     return toolbox

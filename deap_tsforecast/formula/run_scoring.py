@@ -83,6 +83,7 @@ class FreeRunScorer(FormulaScorer):
 
     def _bind(self) -> None:
         super()._bind()
+        self._blind_to_errors = False
         features = self.features or self.table.features[:1]
         self._runs = Runs(
             self.table, features, self.steps, self._count, self.known_ahead, self.bounds

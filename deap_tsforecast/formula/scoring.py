@@ -16,6 +16,7 @@ from .._core.pickling import Shipped
 from ..models.fitness import Score, objectives
 from ..series.cases import CaseTable
 from ..series.features import Feature
+from ..series.memory import warm_up
 from ..series.metrics import Metric, error_function
 from .engine import descent, machine, terms
 from .engine.forest import Forest
@@ -73,6 +74,7 @@ class FormulaScorer(Shipped):
     def _bind(self) -> None:
         self._language = language_of(self.pset)
         self.features = bind_arguments(self.pset, self.table)
+        self._blind_to_errors = warm_up(self.features) > 0
         self.table = self.table.with_features(self.features)
         self.target = np.array(self.table.target, float)
         spread = float(np.ptp(self.target)) if len(self.target) else 0.0
@@ -274,6 +276,8 @@ class FormulaScorer(Shipped):
 
     def fitness(self, errors: Floats, sizes: Ints, weights: Sequence[float]) -> Floats:
         """Fitness values for a fitness class with these `weights`."""
+        if self._blind_to_errors:
+            raise ValueError("add a PastError to the set or the table before making the toolbox")
         capped = np.where(errors < 1e300, errors, np.inf)
         penalised = capped * (1 + np.copysign(self.relative_penalty * sizes, capped))
         penalised += self.penalty * sizes

@@ -153,6 +153,18 @@ def test_the_default_toolbox_evolves_moving_average_terms():
     assert tsf.metrics.mse(test.target, model.predict(test)) < 1.05 * np.mean(noise[601:] ** 2)
 
 
+def test_the_formula_toolbox_takes_steps():
+    short, long = (
+        tsf.formula_toolbox(TABLE, steps=5),
+        tsf.with_free_runs(tsf.formula_toolbox(TABLE), 5),
+    )
+    assert short.evaluate(short.decode(WEIGHED)) == long.evaluate(long.decode(WEIGHED))
+    late = tsf.formula_toolbox(TABLE)
+    tsf.add_terminals(late.pset, [tsf.PastError(1)])
+    with pytest.raises(ValueError, match="PastError"):
+        late.evaluate(late.decode(["error1"]))
+
+
 def test_packed_mapped_and_pickled_runs_are_the_same():
     def best(toolbox):
         random.seed(2)
