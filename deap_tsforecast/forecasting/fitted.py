@@ -103,7 +103,7 @@ class Fitted:
             rows = Rows(adjusted.history(), adjusted.origins(self.model.reach))
             if np.allclose(self.model.predict(rows), rows.target, 0, self._rounding):
                 return replace(self, series=unexamined)
-        return replace(self, series=self.series.following(observed))
+        return replace(self, series=self.series.following(observed, self._unanimous))
 
     def updated(self, y: Any, exog: Any) -> "Fitted":
         """With new observations. Bare values follow the last one; a Series goes by its index."""

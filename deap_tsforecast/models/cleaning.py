@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from ..series.rows import Rows
 from .anomalies.events import Anomalies, Break
 from .anomalies.finding import find_anomalies
 from .recipe import RECIPE, Recipe
+
+Predict = Callable[[Rows], Floats]  # a fitted model's one-step forecasts
 
 _RECENT = 2000  # anomalies older than this are settled: new values no longer revise them
 _SPANS = (1, 4, 16, 64)
@@ -44,21 +46,47 @@ class Cleaned:
         adjusted = cls(observed, found).adjusted.until(len(observed.values))
         return cls(replace(observed, fill=adjusted.fill), found, recipe)
 
-    def _examined(self, settled: int) -> "Cleaned":
-        """With the anomalies from position `settled` on found afresh."""
+    def _examined(self, settled: int, predict: Predict | None = None) -> "Cleaned":
+        """With the anomalies from position `settled` on found afresh.
+
+        A fitted model, `predict`, rules out what it foresaw, and breaks that it does worse with.
+        """
         observed, known = self.observed, self.anomalies.before(settled)
         drivers, start = [*observed.history().drivers.values()], max(0, settled - _RECENT)
         periods = [int(own) for own in (observed.period, observed.long_period) if not own % 1]
-        found = find_anomalies(observed.values, drivers, periods, known, start, self.recipe)
+        search = partial(
+            find_anomalies, observed.values, drivers, periods, known, start, self.recipe
+        )
+        if predict is None:
+            return replace(self, anomalies=search())
+
+        @cache
+        def errors(anomalies: Anomalies) -> Floats:
+            positions = np.arange(start, len(observed.values))
+            forecasts = Cleaned(observed, anomalies)._forecasts(predict, positions)
+            return observed.values[start:] - forecasts
+
+        def loss(anomalies: Anomalies) -> float:
+            kept = np.isfinite(anomalies.adjusted(observed.values)[start:])
+            return float(np.nansum(np.square(errors(anomalies)[kept])))
+
+        found = search(errors)
+        if found.breaks != self.anomalies.breaks:
+            found = min(found, replace(found, breaks=self.anomalies.breaks), key=loss)
         return replace(self, anomalies=found)
 
-    def following(self, observed: Observed) -> "Cleaned":
+    def _forecasts(self, predict: Predict, positions: Ints) -> Floats:
+        """One-step forecasts of the values at `positions`, each at its own level."""
+        rows, (factors, shifts) = self.one_step_rows(positions), self.anomalies.levels(positions)
+        return factors * np.where(np.isnan(rows.last), np.nan, predict(rows)) + shifts
+
+    def following(self, observed: Observed, predict: Predict) -> "Cleaned":
         """The same series with more values or revised ones, adjusted to the same level."""
         same = _agreeing(self.observed.values, observed.values)
         changed = replace(self, observed=observed)
         if same == len(observed.values) == len(self.observed.values):
             return changed
-        return changed._examined(same - _RECENT)
+        return changed._examined(same - _RECENT, predict)
 
     @cached_property
     def adjusted(self) -> Observed:
@@ -89,7 +117,7 @@ class Cleaned:
         return Rows(replace(history, values=values, drivers=drivers, clocks=clocks), positions)
 
     def one_step(
-        self, predict: Callable[[Rows], Floats], observed: Observed, usual: float
+        self, predict: Predict, observed: Observed, usual: float
     ) -> tuple[Floats, "Cleaned"]:
         """Forecast each value of another series from those before it; and clean that series.
 
@@ -106,10 +134,7 @@ class Cleaned:
         while done < count:
             # Each anomaly voids the forecasts after it, so these are made a stretch at a time.
             stop = min(count, max(watched, done) + max(_RECENT, count // 16))
-            factors, shifts = state.anomalies.levels(np.arange(done, stop))
-            rows = state.one_step_rows(np.arange(done, stop))
-            made = np.where(np.isnan(rows.last), np.nan, predict(rows))
-            forecasts[done:stop] = factors * made + shifts
+            forecasts[done:stop] = state._forecasts(predict, np.arange(done, stop))
             start, done, known = max(watched, done), stop, state.anomalies
             biases = _biases(observed.values[start:stop] - forecasts[start:stop])
             alarms = np.flatnonzero((biases > limits).any(axis=1)) + start
@@ -120,7 +145,9 @@ class Cleaned:
                     looks.update((at + _SECOND_LOOKS).tolist())
                     due = sorted({*due, *(own for own in looks if at < own < stop)})
                 if at in looks:
-                    seen = replace(state, observed=observed.until(at + 1))._examined(at - _RECENT)
+                    seen = replace(state, observed=observed.until(at + 1))._examined(
+                        at - _RECENT, predict
+                    )
                     state = replace(seen, observed=observed)
                 if state.anomalies != known:
                     done = at + 1

@@ -84,6 +84,19 @@ def test_a_weekly_pattern_of_hours_is_a_season_and_hides_no_break():
     assert "Outliers" not in last and re.search(r"moved: 2024-01-21 20:00:00 \([^,]*\)\.", last)
 
 
+def test_a_change_of_regime_that_the_model_foresees_is_no_break():
+    y = [0.1, 0.5]
+    for _ in range(1500):  # it jumps between two wells
+        y.append(2.75 * y[-1] - y[-1] ** 3 - 0.2 * y[-2])
+    y = np.array(y[200:]) + 0.02 * noise(1302)
+    forecaster = tsf.Forecaster(lags=2, runs=1).fit(y[:500])
+    assert tsf.metrics.nmse(y[500:], forecaster.one_step(y)[500:]) < 0.01
+    assert "Breaks" not in forecaster.update(y[500:1200]).summary()
+    forecaster.update(y[1200:1300] + 30)
+    assert re.search(r"moved: 1200 \([^,]*\)\.", forecaster.summary())
+    assert forecaster.predict(1).iloc[0, 0] == pytest.approx(y[1300] + 30, abs=0.5)
+
+
 def test_a_backtest_recovers_from_a_break():
     y = level(200) + 80 * (np.arange(200) >= 160)
     forecasts = tsf.Forecaster(**QUICK).backtest(y, h=5, windows=10).forecasts[-30:]

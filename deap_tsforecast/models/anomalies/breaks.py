@@ -7,7 +7,7 @@ import numpy as np
 from ..._core.arrays import Floats, Ints
 from ...series.remainder import Remainder, median
 from ..recipe import Recipe
-from .deviations import usual_deviation
+from .deviations import Ceiling, usual_deviation
 from .events import Break, progress
 
 _WIDEST_SPAN = 128
@@ -28,7 +28,7 @@ def _is_break(sizes: Floats, place: int, span: int, later: Floats) -> bool:
 
 
 def largest_shift(
-    rest: Floats, resolution: Floats, largest: float, period: int, recipe: Recipe
+    rest: Floats, resolution: Floats, ceiling: Ceiling, largest: float, period: int, recipe: Recipe
 ) -> tuple[int, int] | None:
     """The position and span of the greatest change of level, if it is over `largest` deviations."""
     rest, count = rest - median(rest), len(rest)
@@ -46,6 +46,7 @@ def largest_shift(
         sizes = np.abs(changes) / np.maximum(deviation, noise[at] / math.sqrt(span))
         doubted = sizes / np.where(at > count - period, recipe.anomaly_doubt, 1)  # maybe seasonal
         found = np.flatnonzero(doubted > largest)
+        found = found[np.abs(changes[found]) <= ceiling(at[found], span + 1)]
         for place in found[np.argsort(-doubted[found])][: 8 * span + 100].tolist():
             later = (rest[at[place] : at[place] + max(2, span)] - before[place]) / changes[place]
             if _is_break(sizes, place, span, later):

@@ -1,13 +1,17 @@
 """How far a series usually moves, which is the yardstick of an anomaly."""
 
 import math
+from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
 
-from ..._core.arrays import Floats
+from ..._core.arrays import Floats, Ints
 from ...series.remainder import median
 from ..recipe import Recipe
+
+# For positions and a span, the size of change there beyond which a model foresaw most of it.
+Ceiling = Callable[[Ints, int], Floats]
 
 
 def usual_deviation(changes: Floats, span: int, recipe: Recipe) -> float:

@@ -1,11 +1,13 @@
 """The search for a series' anomalies: take out the largest, and look again."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..._core.arrays import Floats, Ints
 from ...series.remainder import Remainder, remainders
@@ -15,8 +17,11 @@ from .deviations import least_noise
 from .events import Anomalies, Break, progress
 from .outliers import furthest_outliers
 
+Errors = Callable[[Anomalies], Floats]
+
 _FEWEST_VALUES = 5
 _MOST_ROUNDS = 30
+_FORESEEN = 1.5  # a model foresaw a change that is more than this times its errors
 
 
 class _Examined(NamedTuple):
@@ -52,6 +57,35 @@ def _resized(state: _Examined, places: Ints, offset: int) -> Break:
     return latest
 
 
+def _unforeseen(errors: Errors | None, state: _Examined, at: Ints, span: int) -> Floats:
+    """The most that a change at each of `at` can count for: about a model's largest error there."""
+    if errors is None or not at.size:
+        return np.full(len(at), np.inf)
+    known = np.isfinite(state.values)
+    misses, seen = errors(state.anomalies)[known], state.values[known]
+    if state.remainders[0].in_logs:
+        misses = misses / np.clip(seen - misses, 1e-300, seen)
+    sizes = np.pad(np.nan_to_num(np.abs(misses), nan=np.inf, posinf=np.inf), span)
+    return _FORESEEN * sliding_window_view(sizes, 2 * span + 1)[at].max(axis=1)
+
+
+def _by_first_error(found: Anomalies, values: Floats, start: int, errors: Errors) -> Anomalies:
+    """With the latest break sized so that a model forecasts its first value, if that is better.
+
+    A precise model measures a step far more closely than the means on its two sides do.
+    """
+    *earlier, latest = found.breaks
+    value, miss = values[latest.start], errors(found)[latest.start - start]
+    if latest.factor == 1:
+        exact = latest._replace(shift=float(latest.shift + miss))
+    else:
+        exact = latest._replace(factor=float(latest.factor * value / (value - miss)))
+    if not (exact.factor > 0 and math.isfinite(exact.factor + exact.shift)):
+        return found
+    other = replace(found, breaks=(*earlier, exact))
+    return min(found, other, key=lambda own: np.nansum(np.abs(errors(own))))
+
+
 def find_anomalies(
     values: Floats,
     drivers: Sequence[Floats] = (),
@@ -59,6 +93,7 @@ def find_anomalies(
     known: Anomalies | None = None,
     start: int = 0,
     recipe: Recipe = RECIPE,
+    errors: Errors | None = None,
 ) -> Anomalies:
     """Find a series' outliers and breaks, the largest first.
 
@@ -68,6 +103,8 @@ def find_anomalies(
     :param known: Anomalies to keep, with their reference position.
     :param start: The first position to examine.
     :param recipe: Its `anomaly_` fields say how far out an anomaly stands.
+    :param errors: Gives a fitted model's one-step errors from `start` on, under some anomalies.
+        What that model foresaw is no anomaly. It is called only if there is something to ask about.
     """
     columns = [own[start : len(values)] for own in drivers]
 
@@ -85,15 +122,18 @@ def find_anomalies(
         found, places = state.anomalies, np.flatnonzero(np.isfinite(state.values))
         best, seen = state.remainders[0], state.values[places]
         resolution = least_noise(seen) / (seen if best.in_logs else np.ones(len(seen)))
-        odd, size = furthest_outliers(best.values, places, resolution, recipe)
-        if shift := largest_shift(best.values[places], resolution, size, periods[0], recipe):
+        unforeseen = partial(_unforeseen, errors, state)
+        odd, size = furthest_outliers(best.values, places, resolution, unforeseen, recipe)
+        rest = best.values[places]
+        if shift := largest_shift(rest, resolution, unforeseen, size, periods[0], recipe):
             at, span = shift
             near = places[max(0, at - 3 * span) : at + 3 * span]
             breaks = _likely_breaks(state, near, start)
             options = [examine(replace(found, breaks=(*found.breaks, own))) for own in breaks]
             # The first suits the series, so another must leave clearly less.
             state = min(options, key=lambda own: own.roughness - 2 * (own is options[0]))
-            state = examine(replace(found, breaks=(*found.breaks, _resized(state, near, start))))
+            found = replace(found, breaks=(*found.breaks, _resized(state, near, start)))
+            state = examine(_by_first_error(found, values, start, errors) if errors else found)
         elif odd.size:
             outliers = sorted({*found.outliers, *(start + odd).tolist()})
             state = examine(replace(found, outliers=tuple(outliers)))
