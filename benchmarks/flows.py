@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from free_runs import naive, ours, warm_up
+from free_runs import naive, ours, runs_away, warm_up
 from numpy.lib.stride_tricks import sliding_window_view
 
 import deap_tsforecast as tsf
@@ -84,7 +84,7 @@ def kernel_ridge(y, exog, horizon):
 
 METHODS = {
     "ours": ours,
-    "no-analogue": partial(ours, analogues=()),
+    "no-analogue": partial(ours, simple_members=False),
     "naive": naive,
     "nearest": nearest,
     "kernel-ridge": kernel_ridge,
@@ -96,13 +96,17 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--every", type=int, default=1, help="use every so-manieth system")
-    parser.add_argument("--seed", type=int, default=0, help="of the noise")
+    parser.add_argument("--seed", type=int, default=0, help="of the noise and the search")
+    parser.add_argument("--far", action="store_true", help="count runaways at ten horizons")
     options = parser.parse_args()
     flows, laser = [*trajectories(options.folder, options.every)], np.array(tsf.datasets.laser())
+    for name in ("ours", "no-analogue"):
+        METHODS[name] = partial(METHODS[name], seed=options.seed)
     warm_up()
     for name in options.methods:
         for noise in (0, 0.02):
             generator, scores, seconds, copied = np.random.default_rng(options.seed), [], [], 0
+            lost = 0
             for flow in flows:
                 deviation, start = flow[:FITTED].std(), time.process_time()
                 y = flow[:FITTED] + noise * deviation * generator.normal(size=FITTED)
@@ -110,10 +114,11 @@ def main():
                 scores.append(periods(simulate(y, AHEAD, None), flow[FITTED:], deviation))
                 seconds.append(time.process_time() - start)
                 copied += "analogue" in description
+                lost += options.far and runs_away(simulate(y, 10 * AHEAD, None), y)
             print(
                 f"{name}, noise {noise:.0%}: {np.mean(scores):.2f} periods; "
                 f"{np.mean(seconds):.1f} s a series, {max(seconds):.1f} at most; "
-                f"an analogue in {copied} of {len(flows)}",
+                f"an analogue in {copied} of {len(flows)}" + f"; {lost} ran away" * options.far,
                 flush=True,
             )
         simulate, description = METHODS[name](laser[:1000], None, 100)

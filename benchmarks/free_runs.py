@@ -9,6 +9,7 @@ its drivers and a horizon, and returns `simulate(y, h, exog)` and a description.
 import argparse
 import random
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,50 +19,22 @@ import deap_tsforecast as tsf
 
 GIVEN = 50
 LAGS, DRIVER_LAGS = [1, 2, 3, 4, 8, 16, 32], [0, 1, 2, 3, 4]
-RUN_LENGTHS = (30, 200)
 TERMS = 11  # and a constant
-HELD_SHARE = 0.2
-ANALOGUES = [(30, 1), (15, 40, 1e-7), (30, 40, 1e-6), (30, 20, 1e-4), (60, 40, 1e-4)]
 
 
-def bounds_of(y, driven):
-    """A limit at which the series rests is kept. Past any other, only a driver may push it."""
-    margin = np.inf if driven else 0.1 * np.ptp(y)
-    rests = [np.mean(y == limit) > 0.01 for limit in (y.min(), y.max())]
-    return y.min() - (0 if rests[0] else margin), y.max() + (0 if rests[1] else margin)
+def ours(y, exog, horizon, **settings):
+    """`Forecaster`, told its horizon and its drivers."""
+    model = tsf.Forecaster(horizon=horizon, known_ahead=list(exog or ()), **settings).fit(y, exog)
+
+    def simulate(y, h, exog):
+        return model.predict(h, exog=exog, y=y)["forecast"].to_numpy()
+
+    return simulate, model.formula()
 
 
-def held_out_loss(model, held, horizon):
-    """The mean logarithm of runs' errors so far, so that the runs that get lost do not decide."""
-    steps = min(horizon, len(held) // 2, 150)
-    origins = held.origins[np.linspace(0, len(held) - steps, 16).astype(int)]
-    actual = held.history.values[origins[:, None] + np.arange(1, steps + 1)]
-    paths = model.paths(held.history, origins, steps, held.history.drivers)
-    squares = np.nan_to_num(np.square(paths - actual) / held.target.var(), nan=1e6).clip(0, 1e6)
-    return np.log(squares.cumsum(axis=1) / np.arange(1, steps + 1) + 1e-12).mean()
-
-
-def ours(y, exog, horizon, analogues=ANALOGUES):
-    """Grow formulas on ever longer runs, choose one on held-out runs, and fit it to all rows."""
-    table = tsf.LagTable(y, LAGS, exog=exog, exog_lags=DRIVER_LAGS)
-    training, held = table.split(1 - HELD_SHARE)
-    pset, bounds = tsf.safe_pset(table, ["add", "mul"]), bounds_of(y, bool(exog))
-
-    def toolbox(rows, steps, fit_steps=0):
-        plain = tsf.formula_toolbox(rows, pset, scaling=None, max_size=500)
-        return tsf.with_free_runs(plain, steps, fit_steps=fit_steps, bounds=bounds)
-
-    start, candidates = tsf.eaStepwise(toolbox(training, 1), 4)[-1], []
-    for steps in sorted({min(horizon, own) for own in RUN_LENGTHS}):
-        runs = toolbox(training, steps)
-        front = tsf.eaStepwise(runs, TERMS, start)
-        candidates += [(runs.model(own), own, steps) for own in front]
-    for settings in analogues:
-        candidates.append((tsf.FormulaModel.linear({tsf.Analogue(*settings): 1}), None, 0))
-    model, individual, steps = min(candidates, key=lambda own: held_out_loss(own[0], held, horizon))
-    if individual is not None:
-        model = toolbox(table, steps, fit_steps=10).model(individual)
-    return model.simulate, str(model)
+def runs_away(path, y):
+    """Whether a forecast leaves the series' range by more than the width of that range."""
+    return not (np.abs(path - (y.min() + y.max()) / 2) <= 1.5 * np.ptp(y)).all()
 
 
 def naive(y, exog, horizon):
@@ -111,7 +84,7 @@ SYSTEMS = {"silverbox": silverbox, "tanks": tanks}
 
 def warm_up():
     """Compile, or load compiled code, before anything is timed."""
-    ours(np.sin(np.arange(600) / 3) + np.cos(np.arange(600) / 7), None, 100)
+    ours(np.array(tsf.datasets.laser()[:600]), None, 100)
 
 
 def speed():
@@ -142,7 +115,9 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     parser.add_argument("--speed", action="store_true", help="time the simulator instead")
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    METHODS["ours"] = partial(ours, average=False, seed=options.seed)
     if options.speed:
         speed()
         return
@@ -157,6 +132,10 @@ def main():
             for test, (actual, driver) in tests.items():
                 path = simulate(actual[:GIVEN], len(actual) - GIVEN, {"u": driver})
                 print(f"  {test}: RMSE {np.sqrt(np.mean((path - actual[GIVEN:]) ** 2)):.3f}")
+            if name == "ours":  # on the last test's input, over and over
+                far = min(10 * horizon, 100_000)
+                path = simulate(actual[:GIVEN], far, {"u": np.resize(driver, GIVEN + far)})
+                print(f"  runs away within {far:,} steps: {runs_away(path, y)}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The single formulas that could forecast a series, and what each needs to do so alone."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from ..series.rows import Rows
 from ..series.table import LagTable
 
 FORMULA, EVOLVED, LINEAR = "formula", "evolved", "linear"
+SIMULATED, ARMA, ANALOGUE = "simulated", "ARMA", "analogue"
+_PRINTED_DIGITS = 6
 
 
 class Alternative(NamedTuple):
@@ -42,9 +44,9 @@ def is_baseline(name: str) -> bool:
 
 def latest_cases(model: Model, observed: Observed, recipe: Recipe) -> LagTable:
     """The latest rows that a model can forecast."""
-    origins = observed.origins(model.reach)[-recipe.most_rows :]
+    origins = observed.pooled_origins(model.reach)[-recipe.most_rows :]
     inputs = sorted(model.inputs | {Lag(1)}, key=lambda own: own.name)
-    return LagTable.from_rows(Rows(observed.history(), origins), inputs)
+    return LagTable.from_rows(Rows(observed.pooled(), origins), inputs)
 
 
 def _shaken(model: FormulaModel, cases: Rows) -> Rows:
@@ -95,10 +97,23 @@ def _in_own_units(model: Model) -> FormulaModel | None:
     return first.model if isinstance(first.model, FormulaModel) and not first.where else None
 
 
+def _as_printed(model: Any) -> Model:
+    """A formula with the digits that are printed. Errors of one step cannot say which it needs."""
+    if isinstance(model, Bounded):
+        return replace(model, model=_as_printed(model.model))
+    tokens = (
+        float(f"{own:.{_PRINTED_DIGITS}g}") if isinstance(own, float) else own
+        for own in model.tokens
+    )
+    return replace(model, tokens=tuple(tokens))
+
+
 def standing_alone(name: str, model: Model, observed: Observed, recipe: Recipe) -> Model:
     """A model whose text is all there is to it: numbers rounded, and any bounds written in."""
-    if is_baseline(name):
+    if is_baseline(name) or name == ANALOGUE:
         return model
+    if name in (SIMULATED, ARMA):
+        return _as_printed(model)
     if (formula := _in_own_units(model)) is None:
         return with_bounds(model)
     cases = latest_cases(formula, observed, recipe)

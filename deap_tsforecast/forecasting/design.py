@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Ints
 from ..formula.model import FormulaModel
 from ..models.autoregression import Autoregression, fit_autoregression, growth
 from ..models.average import ModelAverage
@@ -46,12 +46,20 @@ class Design:
 
     @cached_property
     def history(self) -> History:
-        """The transformed series."""
-        return self.transform.apply_to(self.observed.history())
+        """The transformed series, after any earlier recordings."""
+        return self.transform.apply_to(self.observed.pooled())
+
+    @cached_property
+    def _rounded(self) -> History:
+        drivers = {name: column.round(6) for name, column in self.history.drivers.items()}
+        return replace(self.history, values=self.history.values.round(6), drivers=drivers)
+
+    def _origins(self, inputs: Sequence[Feature]) -> Ints:
+        reach = max(own.reach for own in inputs) + (self.transform.trend == "difference")
+        return self.observed.pooled_origins(reach)
 
     def _table(self, history: History, inputs: Sequence[Feature], most: int) -> LagTable:
-        reach = max(own.reach for own in inputs) + (self.transform.trend == "difference")
-        origins = self.observed.origins(reach)
+        origins = self._origins(inputs)
         if len(origins) > most:
             origins = np.sort(np.random.default_rng(0).choice(origins, most, replace=False))
         return LagTable.from_rows(Rows(history, origins), inputs)
@@ -74,9 +82,13 @@ class Design:
     @cached_property
     def table(self) -> LagTable:
         """The cases of a search. They are rounded, so that it is the same in any units."""
-        drivers = {name: column.round(6) for name, column in self.history.drivers.items()}
-        rounded = replace(self.history, values=self.history.values.round(6), drivers=drivers)
-        return self._table(rounded, self.searched, self.recipe.most_rows)
+        return self._table(self._rounded, self.searched, self.recipe.most_rows)
+
+    @cached_property
+    def whole_table(self) -> LagTable:
+        """The latest cases with every input, rounded too. None is skipped, as runs need."""
+        origins = self._origins(self.inputs)[-self.recipe.run_rows :]
+        return LagTable.from_rows(Rows(self._rounded, origins), self.inputs)
 
     @cached_property
     def unrounded_table(self) -> LagTable:
@@ -104,7 +116,7 @@ class Design:
 
     def _bic(self, residuals: Floats, table: LagTable, parameters: float) -> float:
         """The Bayesian information criterion a case, in the series' own units."""
-        stretch = self.transform.log_stretch(self.observed.filled[table.origins + 1])
+        stretch = self.transform.log_stretch(self.observed.pooled().values[table.origins + 1])
         deviance = math.log(np.mean(residuals**2) + 1e-30) - 2 * stretch
         return deviance + parameters * math.log(len(table)) / len(table)
 

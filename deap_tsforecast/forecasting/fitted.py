@@ -21,10 +21,13 @@ from ..models.simulation import drivers_read, free_runs, runaways
 from ..models.skill import Skill
 from ..models.transform import Transform, Transformed
 from ..series.coercion import as_series, is_indexed, time_index
+from ..series.features import DriverLag, Lag
+from ..series.memory import Analogue
 from ..series.observed import Observed
 from ..series.rows import History, Rows
 from ..series.timeline import MAX_HORIZON
 from .alternatives import Alternative
+from .horizon import paths_of
 
 _USUAL_GAPS = 0.25
 _EXACT = 1e-5
@@ -73,7 +76,8 @@ class Fitted:
     @property
     def floor(self) -> float:
         """A series that has never been negative is not forecast to be."""
-        return 0.0 if self.series.never_negative else -np.inf
+        negative = any((own.values < 0).any() for own in self.observed.earlier)
+        return 0.0 if self.series.never_negative and not negative else -np.inf
 
     @property
     def exact(self) -> bool:
@@ -104,6 +108,37 @@ class Fitted:
             if np.allclose(self.model.predict(rows), rows.target, 0, self._rounding):
                 return replace(self, series=unexamined)
         return replace(self, series=self.series.following(observed, self._unanimous))
+
+    def started_from(self, y: Any, exog: Any) -> "Fitted":
+        """The same members at the end of another history, which is taken as it is.
+
+        Bare values start where the training series did, and bare drivers may go on after them.
+        """
+        series, known = as_series(y), self.observed
+        if not is_indexed(y):
+            y = series = series.set_axis(known.timeline.times(0, len(series)))
+        if exog is not None and not known.drivers:
+            raise ValueError("drivers were given, but the model was fitted with none")
+        observed = known.reading(series, None, y)
+        end, times = len(observed.values), y.index
+        if exog is not None and not is_indexed(exog):
+            further = max(0, len(pd.DataFrame(exog)) - len(times))
+            times = time_index(times).append(observed.times(end, end + further))
+        observed = observed.merged(None, exog, times)
+        for name in sorted(drivers_read(self.model.inputs)):
+            if not observed.drivers[name].size:
+                raise ValueError(f"the model reads the driver {name!r}; give its past in exog")
+        if observed.first == known.first and np.array_equal(
+            observed.values[: len(known.values)], known.values, equal_nan=True
+        ):
+            return self.following(observed)
+        lags = [own.reach for own in self.model.inputs if isinstance(own, Lag | DriverLag)]
+        lags += [own.window for own in self.model.inputs if isinstance(own, Analogue)]
+        if observed.length < max(lags, default=1):
+            raise ValueError(f"the model reads {max(lags)} values, but y has {observed.length}")
+        earlier = (*known.earlier, replace(self.series.adjusted, earlier=()))
+        fresh = Cleaned(replace(observed, earlier=earlier), recipe=self.series.recipe)
+        return replace(self, series=fresh, model=self.current_model)
 
     def updated(self, y: Any, exog: Any) -> "Fitted":
         """With new observations. Bare values follow the last one; a Series goes by its index."""
@@ -143,8 +178,10 @@ class Fitted:
     def _point(self, history: History, origin: Ints, steps: int) -> Floats:
         """The average of the members' own paths, less any that has run away."""
         future = history, origin, steps, self.observed.known_ahead
-        paths = np.vstack([member.paths(*future) for member in self.model.models])
-        lost = runaways(paths, history.values[: origin[0] + 1])
+        observed = self.observed
+        paths = np.vstack([paths_of(own, observed, *future[:3]) for own in self.model.models])
+        seen = [*(own.filled for own in observed.earlier), history.values[: origin[0] + 1]]
+        lost = runaways(paths, np.concatenate(seen))
         if lost.any():
             names = ", ".join(sorted(set(compress(self.names, lost))))
             instead = "smoothing was used instead" if lost.all() else "it was left out"

@@ -1,21 +1,26 @@
 """Fitting one series, stage by stage."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from .._core.arrays import Floats
 from ..models.anomalies.events import Anomalies
 from ..models.average import ModelAverage
 from ..models.cleaning import Cleaned
+from ..models.transform import Transform
 from ..parallel.pool import Pool
 from .alternatives import Alternative, standing_alone
+from .design import Design
 from .fitted import Fitted
+from .run_formulas import run_errors
 from .searcher import Searcher
 from .settings import Settings
 from .short_formulas import search_short
 from .stages.calibrate import calibrate, calibrate_alone
 from .stages.choose import choose
-from .stages.prepare import prepare
+from .stages.prepare import Problem, prepare
 from .stages.refit import refit
 from .stages.search import Candidate, search
 
@@ -29,10 +34,31 @@ def _lawful_as_it_is(series: Cleaned, candidates: list[Candidate], searcher: Sea
     return rival is not None and rival.error * searcher.settings.recipe.decisive_gain < front.error
 
 
+def _breaks_are_its_own(series: Cleaned, problem: Problem, searcher: Searcher) -> bool:
+    """Whether a simple model does better with the breaks left in, as on a flow's change of lobe."""
+    if not (series.anomalies.breaks and problem.designs):
+        return False
+    both, inputs = (series.unbroken, series), problem.designs[0].inputs
+    designs = [Design(own.adjusted, Transform(), inputs, series.recipe) for own in both]
+
+    def better_left_in(errors: Callable[[Design], Floats]) -> bool:
+        left, removed = map(Cleaned.deviance, both, map(errors, designs))
+        return left < removed
+
+    if better_left_in(lambda own: own.linear.residuals):
+        return True
+    # A driver's slow effect may look like a break, and shows only over many steps.
+    driven = bool(problem.run_steps and series.observed.drivers)
+    return driven and better_left_in(lambda own: run_errors(own, searcher))
+
+
 def fit_series(series: Cleaned, searcher: Searcher) -> Fitted:
     """Propose members on a series' first part, weigh them on the next, calibrate on the last."""
     settings = searcher.settings
     problem = prepare(series.adjusted, settings)
+    if settings.horizon and _breaks_are_its_own(series, problem, searcher):
+        series = series.unbroken
+        problem = prepare(series.adjusted, settings)
     candidates = search(problem, searcher)
     if series.notes() and _lawful_as_it_is(series, candidates, searcher):
         none = Anomalies(reference=series.observed.length // 2)
@@ -49,7 +75,7 @@ def with_only(fitted: Fitted, chosen: Alternative, settings: Settings) -> Fitted
     held = fitted.skill.origins if fitted.skill and np.isfinite(chosen.error) else 0
     training = observed.until(observed.length - held)
     trial = standing_alone(chosen.name, chosen.trial, training, recipe)
-    intervals, skill = calibrate_alone(observed, trial, held, settings)
+    intervals, skill = calibrate_alone(observed, ModelAverage([trial]), held, settings)
     model = standing_alone(chosen.name, chosen.model, observed, recipe)
     return replace(
         fitted, model=ModelAverage([model], feedback="own"), names=(chosen.name,),

@@ -11,12 +11,14 @@ from .._core import checks
 from ..models.average import ModelAverage
 from ..models.cleaning import Cleaned
 from ..models.intervals import Levels
+from ..series.memory import with_errors
 from ..series.observed import Observed
 from . import report
 from .backtest import Backtest, run_backtest
 from .estimator import Estimator
 from .fitted import Fitted, warn_of_gaps
 from .fitting import fit_series, with_only
+from .recordings import recordings, together
 
 
 class Forecaster(Estimator):
@@ -29,7 +31,8 @@ class Forecaster(Estimator):
     :param family: "formula" or "network": what to evolve.
     :param toolbox: A function from a table to a DEAP toolbox, in place of `family`.
     :param known_ahead: The drivers whose future values you will give.
-    :param horizon: The steps ahead over which members are weighed and intervals measured.
+    :param horizon: The steps ahead that members are trained and weighed for. On a long series it
+        adds an ARMA model, analogues, and a formula that is fitted to its own free runs.
     :param population: The individuals in a run.
     :param generations: Shared among the stages of the search; by default from the series' length.
     :param runs: The number of independent runs.
@@ -77,36 +80,53 @@ class Forecaster(Estimator):
     def fit(self, y: Any, exog: Any = None) -> Self:
         """Fit to a series.
 
-        :param y: A Series, an array or a list, with NaN for what is missing.
+        :param y: A Series, an array or a list, with NaN for what is missing. A list or a dict of
+            them is several recordings of one system, the last of which `predict` continues.
         :param exog: A column for each driver. pandas objects go by time, and arrays by position.
+            Several recordings take a list or a dict of such tables.
         """
-        warn_of_gaps(series := self._observed(y, exog))
+        series = recordings(y, exog, self.settings)
+        warn_of_gaps(series)
+        observed = together([*series.values()], self.recipe)
         with self._searcher() as searcher:
-            self._series = {None: fit_series(Cleaned.of(series[None], self.recipe), searcher)}
+            self._series = {None: fit_series(Cleaned.of(observed, self.recipe), searcher)}
         self.logbooks_ = tuple(searcher.logbooks)
         return self
 
-    def predict(self, h: int, level: Levels = None, exog: Any = None) -> pd.DataFrame:
+    def _start(self, y: Any, exog: Any) -> tuple[Fitted, Any]:
+        """What a forecast starts from, and the future drivers that it does not hold yet."""
+        return (self._fitted, exog) if y is None else (self._fitted.started_from(y, exog), None)
+
+    def predict(
+        self, h: int, level: Levels = None, exog: Any = None, *, y: Any = None
+    ) -> pd.DataFrame:
         """Forecast the steps after the series' end.
 
         :param h: The number of steps.
         :param level: The share of values that an interval should hold, in percent; or several.
         :param exog: The future of the `known_ahead` drivers, unless `fit` or `update` gave it.
+            With `y`, it holds every driver at the times of `y` too.
+        :param y: Another history to start from. Nothing is refitted, and nothing is kept.
         :returns: By time: `forecast`, then `lo-L` and `hi-L` for each level L.
         """
-        return pd.DataFrame(self._fitted.forecast(h, level, exog), self._fitted.future_times(h))
+        fitted, exog = self._start(y, exog)
+        return pd.DataFrame(fitted.forecast(h, level, exog), fitted.future_times(h))
 
-    def sample_paths(self, h: int, n: int = 1000, exog: Any = None, seed: int = 0) -> pd.DataFrame:
+    def sample_paths(
+        self, h: int, n: int = 1000, exog: Any = None, seed: int = 0, *, y: Any = None
+    ) -> pd.DataFrame:
         """Simulate futures whose quantiles are the intervals'.
 
         :param h: The number of steps.
         :param n: The number of futures.
         :param exog: As in `predict`.
         :param seed: Decides the draws.
+        :param y: As in `predict`.
         :returns: One column a future, by time.
         """
-        paths = self._fitted.paths(h, n, exog, checks.whole("seed", seed, 0))
-        return pd.DataFrame(paths.T, self._fitted.future_times(h))
+        fitted, exog = self._start(y, exog)
+        paths = fitted.paths(h, n, exog, checks.whole("seed", seed, 0))
+        return pd.DataFrame(paths.T, fitted.future_times(h))
 
     def one_step(self, y: Any, exog: Any = None) -> pd.Series:
         """Forecast each value of a series from those before it, with no refit.
@@ -213,5 +233,7 @@ class Forecaster(Estimator):
         """
         forecasts, rows = self._fitted.one_step(y, exog)
         features = sorted(report.exported(self._fitted).inputs, key=lambda feature: feature.name)
+        for member in self._fitted.model.models:  # at most one reads its past errors
+            rows = with_errors(rows, member.inputs, member.predict)
         columns = {own.label if labels else own.name: rows.column(own) for own in features}
         return pd.DataFrame(columns, forecasts.index)

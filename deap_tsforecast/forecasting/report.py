@@ -18,6 +18,7 @@ from ..models.bounded import Bounded
 from ..models.model import Model
 from ..models.transform import Transformed
 from ..series.features import DriverLag, Feature, Fourier, Lag
+from ..series.memory import Analogue, PastError
 from ..series.rows import Rows
 from ..series.summaries import SeasonalIndex, Summary
 from .alternatives import Alternative, is_baseline, standing_alone, with_bounds
@@ -132,6 +133,13 @@ def _meaning(feature: Feature) -> tuple[str, str]:
         return f"{DriverLag(feature.driver, 0).label[:-1]}-k]", "that driver, k steps before t"
     if isinstance(feature, Summary) and feature.part in _MEANINGS:
         return feature.label, _MEANINGS[feature.part]
+    if isinstance(feature, PastError):
+        return "error[t-k]", "the value k steps before t, less this formula's forecast of it"
+    if isinstance(feature, Analogue):
+        nearest = "stretch" if feature.neighbours == 1 else f"{feature.neighbours} stretches"
+        return feature.label, (
+            f"what followed the {nearest} of {feature.window} earlier values most like the latest"
+        )
     if isinstance(feature, Fourier):
         return (
             feature.label,
@@ -225,6 +233,8 @@ def summary(fitted: Fitted) -> str:
         [
             f"{len(observed.values):,} values from {first} to {last}{missing}; "
             f"season length {observed.period}.",
+            *[f"Earlier recordings that were fitted too: {len(observed.earlier)}."]
+            * bool(observed.earlier),
             f"Main formula: {_kind(fitted.names[at])}, weight {fitted.model.weights[at]:.2f}",
             indent(main_formula(fitted), "    "),
             *_symbols(fitted.model.models[at]),

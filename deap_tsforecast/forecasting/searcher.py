@@ -125,6 +125,13 @@ class Searcher:
     def __post_init__(self) -> None:
         self._seeds = random.Random(self.settings.seed)
 
+    def builds_polynomials(self, table: CaseTable) -> bool:
+        """Whether the fit's toolbox makes formulas, and may add and multiply in them."""
+        settings = self.settings
+        with seeded(settings.seed, private=settings.toolbox is None):
+            toolbox = (settings.toolbox or _TOOLBOXES[settings.family])(table)
+        return hasattr(toolbox, "refine") and {"add", "mul"} <= toolbox.pset.mapping.keys()
+
     def evolve(
         self, starts: Sequence[Start], generations: int, share: float, family: str | None = None
     ) -> list[Run]:

@@ -11,13 +11,13 @@ from .._core import checks
 from ..models.recipe import RECIPE, Recipe
 from ..series.cases import CaseTable
 from ..series.table import Lags, lag_list
-from ..series.timeline import MAX_SEASON
+from ..series.timeline import MAX_HORIZON, MAX_SEASON
 
 Factory = Callable[[CaseTable], base.Toolbox]
 
 _LIMITS = {
     "season_length": (1, MAX_SEASON),
-    "horizon": (1, 1000),
+    "horizon": (1, MAX_HORIZON),
     "generations": (0, 10**7),
     "population": (4, 10**6),
     "runs": (1, 1000),

@@ -99,7 +99,8 @@ class FormulaModel(Model):
 
     def untransformed(self, transform: Transform) -> "FormulaModel | None":
         try:
-            return FormulaModel.of(Transformed(self, transform)).simplified()
+            whole = Transformed(self, transform).expression(lambda feature: Term((feature,)))
+            return replace(self, tokens=whole.tokens).simplified()
         except ValueError:  # it reads a feature that has no spelling in the series' units
             return None
 

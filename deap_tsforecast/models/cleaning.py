@@ -96,6 +96,11 @@ class Cleaned:
         return replace(self.observed, values=values)
 
     @cached_property
+    def unbroken(self) -> "Cleaned":
+        """The series with only its outliers taken out."""
+        return replace(self, anomalies=replace(self.anomalies, breaks=()))
+
+    @cached_property
     def level(self) -> tuple[float, float]:
         """The factor and the shift from the reference level to the latest one."""
         factors, shifts = self.anomalies.levels(np.array([len(self.observed.values)]))
@@ -107,6 +112,11 @@ class Cleaned:
         return not (
             (self.observed.values < 0) & np.isfinite(self.anomalies.adjusted(self.observed.values))
         ).any()
+
+    def deviance(self, errors: Floats) -> float:
+        """The log mean square of a model's errors on the adjusted series, in the observed units."""
+        factors = self.anomalies.levels(np.arange(len(self.observed.values)))[0]
+        return float(np.log(np.nanmean(errors**2) + 1e-300) + 2 * np.log(np.abs(factors)).mean())
 
     def one_step_rows(self, positions: Ints) -> Rows:
         """A row of the adjusted series for the value at each position."""

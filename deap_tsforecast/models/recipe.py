@@ -81,6 +81,30 @@ class Recipe:
     guard_steps: int = 12  # the length of the free runs that show where it needs a bound
     exact_error: float = 1e-11  # an NMSE under this is rounding, so nothing else is searched
 
+    # Members for a given `horizon`.
+    fewest_for_runs: int = 200  # training values; fewer cannot fit past errors or hold many runs
+    wandering_error: float = 0.5  # a trending series whose linear NMSE is over this has no orbit
+    arma_order: int = 2  # the most lags, and the most past errors, of an ARMA model
+    run_lags: int = 4  # a simulated formula reads every lag up to this, of drivers too
+    run_reach: int = 32  # and the powers of two up to this, for slow motions
+    run_rows: int = 100_000  # the latest rows, among which its runs start
+    first_terms: int = 4  # found one step ahead, since runs of a poor formula mislead
+    most_terms: int = 11  # besides the constant
+    short_run: int = 30  # the steps of the runs that it is grown on
+    long_run: int = 200  # and of a second try; longer runs have too rough an error
+    run_term_cost: float = 0.2  # a tenth of Akaike's charge, when held-out runs choose the size
+    run_gain: float = 0.2  # in log squared error; the best of many tries gains less by luck
+    most_held_runs: int = 2000  # a long horizon holds out as many values, up to this
+    run_fit_steps: int = 10  # of Levenberg-Marquardt, for the final weights
+    resting_share: float = 0.01  # an extreme that holds this share of the values is a saturation
+    run_margin: float = 0.1  # of the range, on each side, for a formula with no driver
+    driven_margin: float = 1.0  # the same with drivers, which may rightly push a series further
+    analogue_window: int = 30  # tried beside half and twice as many values
+    analogue_neighbours: int = 40  # tried beside half as many, and one
+    analogue_ridge: float = 1e-6  # tried beside less for short windows, and more for noise
+    judged_runs: int = 16  # held-out runs, or blocks of short runs, that weigh the members
+    judged_steps: int = 150  # the longest of them
+
     # Weighing. Smoothing's prior weight is 1, because it is hard to beat on short series.
     fitted_prior: float = 0.05  # for a linear or evolved member
     baseline_prior: float = 0.02  # for the other baselines
@@ -92,6 +116,7 @@ class Recipe:
     trust_origins: float = 4.0  # the independent origins that outweigh an assumed growth or tail
     growth_limit: float = 1.5  # a step's scale is at most this times the errors seen there
     fewest_to_shape: int = 30  # origins in time; fewer share too much of their luck
+    analogue_steps: int = 5000  # the forecasts that measure an analogue, each of which is costly
 
     # Panels.
     most_studied: int = 2000  # series of a group that the pooled search learns from

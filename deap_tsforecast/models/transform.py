@@ -12,6 +12,7 @@ import pandas as pd
 from .._core import checks
 from .._core.arrays import Floats, Ints
 from ..series.features import DriverLag, Feature, Fourier, Lag
+from ..series.memory import PastError
 from ..series.observed import Observed
 from ..series.rows import History, Rows
 from ..series.stationarity import has_season, trend_of
@@ -177,6 +178,8 @@ class Transform:
         """A feature of z, in terms of the features of y."""
         if isinstance(feature, Lag):
             return self._z(read, feature.lag)
+        if isinstance(feature, PastError) and self.power == "none":
+            return read(feature) * (1 / (self.unit * self.scale))
         if type(feature) is DriverLag:
             return self._driver(feature.driver, read(feature))
         if not isinstance(feature, Fourier | TimeStep | SeasonalIndex):

@@ -29,7 +29,8 @@ class Observed:
     """Values from step `first` of a timeline on, with NaN for what is missing.
 
     Drivers start there too, and may run further. `fill` picks one of `_fill_rules`.
-    A series that came as bare values is not `dated`.
+    A series that came as bare values is not `dated`. Models also learn from the `earlier`
+    recordings of the same system.
     """
 
     timeline: Timeline
@@ -41,6 +42,7 @@ class Observed:
     first: int = 0
     fill: int = 0
     dated: bool = True
+    earlier: Sequence["Observed"] = ()
 
     @classmethod
     def of(
@@ -194,6 +196,18 @@ class Observed:
         targeted = origins[gaps[origins + 2] == gaps[origins + 1]]
         return whole if len(whole) >= min(2000, 0.7 * len(targeted)) else targeted
 
+    def pooled(self) -> History:
+        """The histories of the earlier recordings and of this one, end to end."""
+        return History.join([own.history() for own in (*self.earlier, self)])
+
+    def pooled_origins(self, reach: int) -> Ints:
+        """The `origins` of all those recordings, as positions in `pooled`."""
+        parts = (*self.earlier, self)
+        starts = np.cumsum([0, *(len(own.values) for own in self.earlier)])
+        return np.concatenate(
+            [own.origins(reach) + at for own, at in zip(parts, starts, strict=True)]
+        )
+
     def latest_origins(self, most: int) -> Ints:
         """The latest origins that have two cycles, or half the series, behind them."""
         count = self.length
@@ -234,6 +248,7 @@ class Observed:
             checks.whole("first", data["first"], 0, 10**8),
             checks.whole("fill", data["fill"], 0, len(_fill_rules(period)) - 1),
             bool(data.get("dated", True)),
+            tuple(cls.from_dict(own | {"earlier": ()}) for own in data.get("earlier", ())),
         )
         for name in observed.known_ahead:
             checks.one_of("a driver that is known ahead", name, observed.drivers)

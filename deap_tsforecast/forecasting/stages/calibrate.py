@@ -1,5 +1,7 @@
 """Stage 5: measure intervals and skill on the last part, which chose nothing."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..._core.arrays import Floats, Ints
@@ -7,13 +9,23 @@ from ...formula.model import FormulaModel
 from ...models.average import ModelAverage
 from ...models.baselines import smoothing
 from ...models.intervals import Intervals
-from ...models.model import Model
 from ...models.recipe import Recipe
 from ...models.skill import Skill
 from ...series.observed import Observed
+from ..horizon import MOST_MEASURED, paths_of, recalls, spread
 from ..settings import Settings
-from .choose import Choice, measured_steps
+from .choose import Choice
 from .prepare import Problem
+
+_LONGEST_RUN, _GROWING_STEPS = 250, 500
+
+
+def _measured_steps(observed: Observed, held: int, settings: Settings) -> int:
+    """How many steps ahead errors are measured. The intervals of later ones are extrapolated."""
+    if settings.horizon is None:
+        return min(48, max(8, 2 * observed.period))
+    usual = max(48, 2 * observed.period, min(held // 2, _LONGEST_RUN))
+    return max(2, min(settings.horizon, usual, MOST_MEASURED))
 
 
 def smoothing_intervals(
@@ -28,40 +40,46 @@ def smoothing_intervals(
     return forecasts, Intervals.from_errors(forecasts, actual, observed.values, recipe)
 
 
-def _calibrated(
-    observed: Observed, forecasts: Floats, settings: Settings
+def calibrate_alone(
+    observed: Observed, model: ModelAverage, held: int, settings: Settings
 ) -> tuple[Intervals, Skill]:
-    """Smoothing's intervals, scaled by how `forecasts` from the latest origins compare with it."""
-    (held, steps), recipe = forecasts.shape, settings.recipe
+    """Smoothing's intervals, scaled for a model that has not seen the last `held` values."""
+    steps, recipe = _measured_steps(observed, held, settings), settings.recipe
     origins = observed.latest_origins(max(2 * held, 100))
     baseline, intervals = smoothing_intervals(observed, origins, steps, recipe)
     if not held:
         return intervals, Skill.of(observed, origins, baseline)
-    actual = observed.actual(origins[-held:], steps)
-    misses = intervals.misses(forecasts, actual), intervals.misses(baseline[-held:], actual)
+    affordable = max(recipe.fewest_to_shape, recipe.analogue_steps // steps)
+    kept = spread(-held, -1, affordable if recalls(model) else held)
+    origins, history = origins[kept], observed.history()
+    each = [paths_of(own, observed, history, origins, steps).ravel() for own in model.models]
+    forecasts = model.combine(np.array(each)).reshape(len(origins), steps)
+    actual = observed.actual(origins, steps)
+    misses = intervals.misses(forecasts, actual), intervals.misses(baseline[kept], actual)
     intervals = intervals.rescaled(*misses)
     intervals = intervals.reshaped(intervals.misses(forecasts, actual), recipe)
-    return intervals, Skill.of(observed, origins[-held:], forecasts)
+    return intervals, Skill.of(observed, origins, forecasts)
 
 
 def calibrate(
     problem: Problem, choice: Choice, shares: Floats, settings: Settings
 ) -> tuple[Intervals, Skill]:
     """The intervals and skill of the members, as they were before their refit."""
-    forecasts = np.empty((problem.held, measured_steps(problem.observed, settings)))
-    if problem.held:
-        average = ModelAverage([own.members for own in choice.candidates], shares)
-        paths = np.reshape(choice.paths, (len(shares), -1))
-        forecasts = average.combine(paths).reshape(forecasts.shape)
-    return _calibrated(problem.observed, forecasts, settings)
+    kept = np.flatnonzero(shares) if settings.horizon else np.arange(len(shares))
+    average = ModelAverage([choice.candidates[at].members for at in kept.tolist()], shares[kept])
+    intervals, skill = calibrate_alone(problem.observed, average, problem.held, settings)
+    steady = problem.run_steps and (
+        problem.observed.drivers or problem.designs[0].transform.trend == "none"
+    )
+    return _levelled(intervals, problem.observed.filled) if steady else intervals, skill
 
 
-def calibrate_alone(
-    observed: Observed, model: Model, held: int, settings: Settings
-) -> tuple[Intervals, Skill]:
-    """The intervals and skill of one model that has not seen the last `held` values."""
-    forecasts = np.empty((held, steps := measured_steps(observed, settings)))
-    if held:
-        future = observed.history(), observed.latest_origins(held), steps, observed.known_ahead
-        forecasts = model.paths(*future)
-    return _calibrated(observed, forecasts, settings)
+def _levelled(intervals: Intervals, values: Floats) -> Intervals:
+    """Intervals that stop growing once they span the series, as a steady system's errors do."""
+    scales, bent = intervals.scales, np.sign(values) * np.abs(values) ** intervals.power
+    rate = np.log2(max(scales[-1], 1e-300) / max(scales[len(scales) // 2 - 1], 1e-300))
+    steps = np.arange(len(scales), _GROWING_STEPS) + 1
+    most = max(float(np.ptp(bent)) / max(intervals.shape[-1], 1), scales[-1])
+    later = np.minimum(scales[-1] * (steps / len(scales)) ** np.clip(rate, 0, 1.5), most)
+    scales = np.append(scales, later)
+    return replace(intervals, scales=np.append(scales, np.full(len(scales) + 1, scales[-1])))

@@ -7,69 +7,80 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.arrays import Floats
+from ...models.model import Model
 from ...models.weightings import log_errors, tempered_log_odds
 from ...series.features import DriverLag
 from ...series.observed import Observed
 from ...series.rows import Rows
-from ..alternatives import EVOLVED, FORMULA
+from ..alternatives import ANALOGUE, EVOLVED, FORMULA, SIMULATED
+from ..horizon import MOST_MEASURED, recalls
 from ..settings import Settings
 from .prepare import Problem
 from .search import Candidate
 
 
 class Choice(NamedTuple):
-    """Each candidate's log odds, and its paths from the origins of the calibration part."""
+    """Each candidate's log odds."""
 
     candidates: Sequence[Candidate]
     log_odds: Floats
-    paths: Sequence[Floats]
-
-
-def measured_steps(observed: Observed, settings: Settings) -> int:
-    """How many steps ahead errors are measured for the intervals."""
-    return max(2, settings.horizon or min(48, max(8, 2 * observed.period)))
 
 
 def _training_rows(training: Observed, candidates: Sequence[Candidate]) -> Rows:
     """The latest rows that every candidate can forecast."""
-    reach = max(own.members.reach for own in candidates if not own.members.direct)
+    members = [own.members for own in candidates if not own.members.direct]
+    reach = max(training.length // 2 if recalls(own) else own.reach for own in members)
     origins = training.latest_origins(1000)
-    rows = Rows(training.history(), origins[origins >= min(reach, training.length - 2)])
-    known = np.isfinite(training.values[rows.origins + 1])
+    origins = origins[origins >= min(reach, training.length - 2)]
+    origins = origins[np.isfinite(training.values[origins + 1])]
+    before = sum(len(own.values) for own in training.earlier)
+    earlier = training.pooled_origins(reach + 1)
+    rows = Rows(training.pooled(), np.append(earlier[earlier < before], origins + before)[-1000:])
+    known = np.ones(len(rows), bool)
     for feature in frozenset().union(*(own.members.inputs for own in candidates)):
         if isinstance(feature, DriverLag):
             known &= np.isfinite(rows.column(feature))
     return rows.take(known)
 
 
+def _held_out_error(problem: Problem, model: Model, floor: float, settings: Settings) -> float:
+    """A log squared error on the weighing part. Without runs, the first step counts for half."""
+    weighing, held = problem.weighing, problem.held
+    if problem.run_steps:
+        return problem.run_loss(model)
+    observed = problem.observed
+    steps = min(held, settings.horizon or min(24, max(6, observed.period)), MOST_MEASURED)
+    origins = np.arange(-held, 0) + observed.length - held - 1
+    paths = model.paths(observed.history(), origins, steps, observed.known_ahead)
+    by_step = log_errors(paths, weighing.actual(origins, steps), floor)
+    return (by_step[0] + by_step.mean()) / 2 if by_step.size else 0.0
+
+
 def choose(problem: Problem, candidates: Sequence[Candidate], settings: Settings) -> Choice:
     """Short series are tempered most: their pasts say least about their futures."""
-    observed, training, held, _, _ = problem
-    origins = np.arange(observed.length - 2 * held - 1, observed.length - 1)
-    future = observed.history(), origins, measured_steps(observed, settings), observed.known_ahead
-    paths = [own.members.paths(*future) for own in candidates] if held else []
     if len(candidates) == 1:
-        return Choice(candidates, np.zeros(1), [own[held:] for own in paths])
-
-    judged = settings.horizon or min(24, max(6, observed.period))
-    actual = observed.until(observed.length - held).actual(origins[:held], judged)
+        return Choice(candidates, np.zeros(1))
+    training, steps = problem.training, problem.run_steps
+    length = training.length + sum(own.length for own in training.earlier)
     rows, floor = _training_rows(training, candidates), 1e-22 * np.nanvar(training.values) + 1e-300
-    cases, errors = max(1, len(rows)), np.zeros((2, len(candidates)))
-    for at, (candidate, own) in enumerate(zip(candidates, paths, strict=True)):
+    cases, errors = np.array([max(1, len(rows)), problem.held]), np.zeros((2, len(candidates)))
+    for at, candidate in enumerate(candidates):
         fitted = log_errors(candidate.members.predict(rows)[:, None], rows.target[:, None], floor)
-        errors[0, at] = fitted.sum() + candidate.parameters * math.log(training.length) / cases
-        if (by_step := log_errors(own[:held, :judged], actual, floor)).size:
-            errors[1, at] = (by_step[0] + by_step.mean()) / 2
+        errors[0, at] = fitted.sum() + candidate.parameters * math.log(length) / cases[0]
+        errors[1, at] = _held_out_error(problem, candidate.members, floor, settings)
 
     recipe, priors = settings.recipe, np.array([own.prior for own in candidates])
-    temper = min(0.5, training.length / recipe.trusted_length / math.sqrt(training.period))
-    log_odds = tempered_log_odds(
-        priors, errors, np.array([cases, held]), temper, recipe.decisive_gain
-    )
+    temper = min(0.5, length / recipe.trusted_length / math.sqrt(training.period))
+    evidence = errors
+    if any(own.name in (SIMULATED, ANALOGUE) for own in candidates):
+        # Runs overlap, and errors of one step say ever less about them as they grow longer.
+        cases = cases / [steps**2, math.sqrt(steps)]
+        evidence, cases = np.average(errors, 0, cases, keepdims=True), cases.sum(keepdims=True)
+    log_odds = tempered_log_odds(priors, evidence, cases, temper, recipe.decisive_gain)
     if [own.name for own in candidates[-2:]] == [FORMULA, EVOLVED]:
         # An average nearly always beats one formula, which still deserves a member's share of it.
         # Without an average that is a tie, which the shorter wins.
-        alike = errors[0, -2] - errors[0, -1] < math.log(recipe.formula_slack)
+        alike = evidence[0, -2] - evidence[0, -1] < math.log(recipe.formula_slack)
         share = log_odds[-1] + math.log(candidates[-1].members.weights.max())
         log_odds[-2] = max(log_odds[-2], share if alike else -math.inf)
-    return Choice(candidates, log_odds, [own[held:] for own in paths])
+    return Choice(candidates, log_odds)

@@ -1,21 +1,26 @@
 """Stage 1: split the series, and find the transforms that suit its training part."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from ...models.model import Model
 from ...models.screening import candidate_inputs
 from ...models.transform import Transform
 from ...series.features import DriverLag, Feature, Lag
 from ...series.observed import Observed
 from ..design import Design
+from ..horizon import run_loss
 from ..settings import Settings
 
 
-class Problem(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Problem:
     """A series whose last `held` values calibrate, and whose `held` before those weigh members.
 
     `designs` are of the rest, the `training` part. Every stage may add to the `notes`.
+    If `run_steps` is not 0, members are also trained on free runs, and weighed on runs that long.
     """
 
     observed: Observed
@@ -23,6 +28,20 @@ class Problem(NamedTuple):
     held: int
     designs: list[Design]
     notes: list[str]
+    run_steps: int = 0
+    _losses: dict[Model, float] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def weighing(self) -> Observed:
+        """The series up to the end of the part that weighs members."""
+        return self.observed.until(self.observed.length - self.held)
+
+    def run_loss(self, model: Model) -> float:
+        """The error of a model's runs on the weighing part; lower is better."""
+        if model not in self._losses:
+            recipe = self.designs[0].recipe
+            self._losses[model] = run_loss(model, self.weighing, self.held, self.run_steps, recipe)
+        return self._losses[model]
 
 
 def _always_searched(inputs: list[Feature], count: int, settings: Settings) -> list[Feature]:
@@ -41,7 +60,7 @@ def _designs(training: Observed, inputs: list[Feature], settings: Settings) -> l
     """A tested transform for each power, the first with none; and perhaps the plain level."""
     history, recipe = training.history(), settings.recipe
     always = _always_searched(inputs, training.length, settings)
-    low, high = history.values.min(), history.values.max()
+    low, high = (extreme(training.pooled().values) for extreme in (np.min, np.max))
     powers = ("none", "sqrt", "log") if low >= 0 and high > recipe.power_range * low else ("none",)
     transforms = [Transform.tested(history, power, training.period) for power in powers]
     designs = [Design(training, own, inputs, recipe, always) for own in transforms]
@@ -55,6 +74,19 @@ def _designs(training: Observed, inputs: list[Feature], settings: Settings) -> l
     return designs
 
 
+def _run_steps(designs: list[Design], held: int, settings: Settings) -> int:
+    """Free runs suit a long series that neither wanders nor follows a calendar."""
+    recipe, first = settings.recipe, designs[0] if designs else None
+    if not (first and settings.horizon) or len(first.history.values) < recipe.fewest_for_runs:
+        return 0
+    trending = first.transform.trend != "none" and not first.observed.drivers
+    if first.transform.season or (
+        trending and first.linear.residuals.var() > recipe.wandering_error
+    ):
+        return 0
+    return min(settings.horizon, held // 2, recipe.judged_steps)
+
+
 def prepare(observed: Observed, settings: Settings) -> Problem:
     """The parts of a series, and its designs. A series that is too small has none."""
     recipe, notes, count = settings.recipe, list[str](), observed.length
@@ -62,7 +94,8 @@ def prepare(observed: Observed, settings: Settings) -> Problem:
     if late := observed.late_drivers():
         observed = observed.without(late)
         notes.append(f"The drivers {late} are not used: they start too late in the series.")
-    held = min(recipe.most_held, round(recipe.held_share * count))
+    most = max(recipe.most_held, min(settings.horizon or 0, recipe.most_held_runs))
+    held = min(most, round(recipe.held_share * count))
     training = observed.until(count - 2 * held)
     short = count < recipe.fewest_to_choose
     if short or np.nanmin(training.values) == np.nanmax(training.values):
@@ -83,4 +116,4 @@ def prepare(observed: Observed, settings: Settings) -> Problem:
         if settings.lags is not None or exog_lags or not settings.simple_members:
             raise ValueError(f"the training part of the series is too small: {error}") from None
         designs, notes = [], [*notes, "No model was fitted: too few complete rows."]
-    return Problem(observed, training, held, designs, notes)
+    return Problem(observed, training, held, designs, notes, _run_steps(designs, held, settings))

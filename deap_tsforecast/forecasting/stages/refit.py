@@ -14,7 +14,8 @@ from ...models.recipe import Recipe
 from ...models.weightings import posterior
 from ...series.observed import Observed
 from ...series.rows import Rows
-from ..alternatives import EVOLVED, FORMULA, Alternative, standing_alone
+from ..alternatives import ANALOGUE, ARMA, EVOLVED, FORMULA, Alternative, standing_alone
+from ..run_formulas import arma
 from ..searcher import Searcher
 from ..short_formulas import carried_on
 from .choose import Choice
@@ -40,10 +41,16 @@ def _again(candidate: Candidate, observed: Observed, searcher: Searcher) -> Mode
     if candidate.front is not None:
         model = carried_on(candidate.front, observed, searcher).member()
         return ModelAverage([model]) if model else None
+    if candidate.grown is not None:
+        return ModelAverage([candidate.grown.on(observed).member()])
+    if candidate.name == ANALOGUE:
+        return candidate.members
     if design is None:
         weights = baselines(observed, settings.recipe)[candidate.name]
         return ModelAverage([FormulaModel.linear(weights)])
     longer = design.on(observed)
+    if candidate.name == ARMA:
+        return ModelAverage([model]) if (model := arma(longer) or longer.linear_member()) else None
     if not candidate.runs:
         return ModelAverage([model]) if (model := longer.linear_member()) else None
     generations = longer.generations(settings.generations, settings.recipe.refit_share)
@@ -73,9 +80,7 @@ def _alternatives(
         name, trial, front = candidate.name, candidate.members.models[0], candidate.front
         if (again := refitted.get(at)) or name in rules:
             whole = again.models[0] if again else FormulaModel.linear(rules[name])
-            alone = problem.held and len(candidate.members.models) == 1
-            forecasts = choice.paths[at][:, 0] if alone else trial.predict(rows)
-            yield Alternative(name, whole, trial, error(forecasts))
+            yield Alternative(name, whole, trial, error(trial.predict(rows)))
         if front is not None:
             longer = front.on(observed)
             for place in range(len(front.formulas)):
@@ -100,7 +105,7 @@ def refit(problem: Problem, choice: Choice, searcher: Searcher) -> Refitted:
         if refitted[at] is None:
             log_odds[at] = -np.inf
             problem.notes.append(f"The {candidates[at].name} member was dropped as unstable.")
-    searched = {at for at, own in enumerate(candidates) if own.runs or own.front}
+    searched = {at for at, own in enumerate(candidates) if own.runs or own.front or own.grown}
     if searched and searched.isdisjoint(refitted):
         problem.notes.append("The evolved models earned no weight against the simple members.")
     members = [

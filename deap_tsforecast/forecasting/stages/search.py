@@ -1,5 +1,6 @@
 """Stage 2: propose members on the training part: baselines, linear models and evolved ones."""
 
+import math
 from collections.abc import Sequence
 from statistics import mean
 from typing import NamedTuple
@@ -9,8 +10,12 @@ import numpy as np
 from ...formula.model import FormulaModel
 from ...models.average import ModelAverage
 from ...models.baselines import baselines
-from ..alternatives import EVOLVED, FORMULA
+from ...models.model import Model
+from ...models.recipe import Recipe
+from ...series.memory import Analogue
+from ..alternatives import ANALOGUE, ARMA, EVOLVED, FORMULA, SIMULATED
 from ..design import Design
+from ..run_formulas import RunFormula, arma, grown
 from ..searcher import Run, Searcher
 from ..settings import Settings
 from ..short_formulas import ShortFormulas, search_short
@@ -27,6 +32,7 @@ class Candidate(NamedTuple):
     design: Design | None = None
     runs: Sequence[Run] = ()
     front: ShortFormulas | None = None
+    grown: RunFormula | None = None
 
 
 def _baselines(problem: Problem, settings: Settings) -> list[Candidate]:
@@ -51,6 +57,52 @@ def _linear(designs: Sequence[Design]) -> list[Candidate]:
     return candidates
 
 
+def _lone(name: str, model: Model, recipe: Recipe) -> Candidate:
+    members = ModelAverage([model], feedback="own")
+    return Candidate(name, recipe.fitted_prior, model.parameters, members)
+
+
+def _arma(design: Design) -> list[Candidate]:
+    long = len(design.history.values) >= design.recipe.fewest_for_runs
+    if not long or design.linear.exact or (model := arma(design)) is None:
+        return []
+    return [_lone(ARMA, model, design.recipe)._replace(design=design)]
+
+
+def _analogues(recipe: Recipe) -> list[Candidate]:
+    """From a bare copy of the nearest stretch to a smooth blend of many."""
+    window, many, ridge = recipe.analogue_window, recipe.analogue_neighbours, recipe.analogue_ridge
+    features = [
+        Analogue(window),
+        Analogue(window // 2, many, ridge / 10),
+        Analogue(window, many, ridge),
+        Analogue(window, many // 2, round(100 * ridge, 12)),
+        Analogue(2 * window, many, round(100 * ridge, 12)),
+    ]
+    return [_lone(ANALOGUE, FormulaModel.linear({own: 1}), recipe) for own in features]
+
+
+def _simulated(problem: Problem, searcher: Searcher) -> list[Candidate]:
+    """The formulas that are grown on free runs, if the toolbox makes such formulas."""
+    settings, first = searcher.settings, problem.designs[0]
+    if not searcher.builds_polynomials(first.table):
+        return []
+    found = grown(first, searcher, settings.horizon or 1)
+    return [_lone(SIMULATED, model, settings.recipe)._replace(grown=own) for own, model in found]
+
+
+def _for_runs(problem: Problem, rivals: Sequence[Candidate], searcher: Searcher) -> list[Candidate]:
+    """The best analogue and simulated formula, if their held-out runs clearly beat the rivals'."""
+    settings, recipe = searcher.settings, searcher.settings.recipe
+    cost = recipe.run_term_cost * math.sqrt(problem.run_steps) / problem.held
+    bar = min((problem.run_loss(own.members) for own in rivals), default=math.inf) - recipe.run_gain
+    found = []
+    for kind in (_analogues(recipe) * settings.simple_members, _simulated(problem, searcher)):
+        ranked = sorted(kind, key=lambda own: problem.run_loss(own.members) + cost * own.parameters)
+        found += [own for own in ranked[:1] if problem.run_loss(own.members) < bar]
+    return found
+
+
 def _worth_probing(designs: Sequence[Design]) -> Sequence[Design]:
     first = designs[0]
     if first.transform.trend == "none" and not first.transform.season:
@@ -72,16 +124,18 @@ def _formula(design: Design, searcher: Searcher) -> list[Candidate]:
     ]
 
 
-def _evolved(designs: Sequence[Design], searcher: Searcher) -> tuple[list[Candidate], str]:
+def _evolved(
+    problem: Problem, simple: Sequence[Candidate], searcher: Searcher
+) -> tuple[list[Candidate], str]:
     """Probe each design briefly, then search the best in full. Text says why that was cut short."""
-    settings, recipe = searcher.settings, searcher.settings.recipe
+    settings, recipe, designs = searcher.settings, searcher.settings.recipe, problem.designs
     may_exit, rows = settings.early_exit and settings.simple_members, len(designs[0].linear_table)
     if may_exit and any(own.linear.exact for own in designs):
         return [], "No search was run: a linear rule is exact."
     if may_exit and rows < recipe.fewest_rows:
         return [], f"No search was run: it needs {recipe.fewest_rows} training rows."
 
-    designs = _worth_probing(designs)
+    designs = [*_worth_probing(designs)]
     short = designs[0].generations(settings.generations, recipe.probe_share)
     probes = searcher.evolve([own.start() for own in designs], short, 0.3)
     scores = [own.score(run.models[0]) for own, run in zip(designs, probes, strict=True)]
@@ -94,6 +148,13 @@ def _evolved(designs: Sequence[Design], searcher: Searcher) -> tuple[list[Candid
     found = _formula(designs[0], searcher) if smooth or gain >= needed or not may_exit else []
     if settings.early_exit and any(own.front and own.front.exact for own in found):
         return found, ""
+    if problem.run_steps and (runners := _for_runs(problem, simple, searcher)):
+        found, probed = runners + found, best.evolved_members([probe])
+        least = min(problem.run_loss(own.members) for own in runners)
+        if settings.early_exit and (
+            not probed or least + recipe.run_gain < problem.run_loss(probed)
+        ):
+            return found, ""
     if may_exit and gain < recipe.probe_gain:
         return found, "" if found else "The search found nothing that a linear model misses."
 
@@ -113,7 +174,9 @@ def search(problem: Problem, searcher: Searcher) -> list[Candidate]:
     if not problem.designs:
         return candidates
     candidates += _linear(problem.designs) if simple else []
-    evolved, note = _evolved(problem.designs, searcher)
+    if simple and searcher.settings.horizon and (better := _arma(problem.designs[0])):
+        candidates = [own for own in candidates if own.design is not better[0].design] + better
+    evolved, note = _evolved(problem, candidates, searcher)
     if not candidates and not evolved:
         raise ValueError(note)
     problem.notes.extend(filter(None, [note]))

@@ -1,0 +1,57 @@
+"""Forecasts from held-out origins, and their error over a whole horizon."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from .._core.arrays import Floats, Ints
+from ..models.model import Model
+from ..models.recipe import Recipe
+from ..series.memory import Analogue
+from ..series.observed import Observed
+from ..series.rows import History
+
+MOST_MEASURED = 1000  # steps ahead, from every held-out origin
+
+
+def recalls(model: Model) -> bool:
+    """Whether a model looks for analogues, which costs a search of the series at every step."""
+    return any(isinstance(own, Analogue) for own in model.inputs)
+
+
+def paths_of(
+    model: Model, observed: Observed, history: History, origins: Ints, steps: int
+) -> Floats:
+    """A member's paths in a series' `history`. An analogue may lie in an earlier recording."""
+    if recalls(model) and observed.earlier:
+        # No stretch that holds a missing value is an analogue, so none spans two recordings.
+        before = np.concatenate([np.append(own.filled, np.nan) for own in observed.earlier])
+        history = replace(history, values=np.append(before, history.values), drivers={})
+        origins = origins + len(before)
+    return model.paths(history, origins, steps, observed.known_ahead)
+
+
+def spread(first: int, last: int, count: int) -> Ints:
+    """Up to so many positions, evenly spaced from the first to the last."""
+    return np.unique(np.linspace(first, last, count).round().astype(np.int64))
+
+
+def run_loss(model: Model, observed: Observed, held: int, steps: int, recipe: Recipe) -> float:
+    """The mean logarithm of the error so far, along runs within a series' last `held` values.
+
+    Logarithms keep the runs that get lost from deciding. Short runs are pooled in blocks first.
+    """
+    count = max(recipe.judged_runs, recipe.judged_runs * recipe.judged_steps // steps)
+    origins = spread(observed.length - held - 1, observed.length - steps - 1, count)
+    actual = observed.actual(origins, steps)
+    paths, seen = paths_of(model, observed, observed.history(), origins, steps), ~np.isnan(actual)
+    variance = float(np.nanvar(observed.values))
+    with np.errstate(all="ignore"):
+        squares = np.fmin(np.square(paths - actual) / variance, 1e6)
+    blocks = spread(0, len(origins), recipe.judged_runs + 1)[:-1]
+    sums, counts = (
+        np.add.reduceat(own, blocks).cumsum(axis=1) for own in (squares * seen, 1 * seen)
+    )
+    means = sums[counts > 0] / counts[counts > 0]
+    return float(np.log(means + 1e-22).mean()) + math.log(variance) if means.size else 0.0
