@@ -109,17 +109,33 @@ def speed():
     print(f"a search: {one:.2f} s; with steps=10: {ten:.2f} s, or {ten / one:.1f}x")
 
 
+def bounded():
+    """Forecast the nonlinear suite and the laws for ten horizons of 50 steps."""
+    import laws
+    import nonlinear
+
+    series = {name: (y[:train], x) for name, (y, train, _, x) in nonlinear.suite().items()}
+    series |= {f"{name} law": (laws.series(name)[0][: laws.TRAIN], None) for name in laws.LAWS}
+    for name, (y, drivers) in series.items():
+        exog = (
+            {n: np.resize(drivers[n], len(y) + 500) for n in drivers} if drivers is not None else {}
+        )
+        simulate, _ = ours(y, {n: x[: len(y)] for n, x in exog.items()} or None, 50)
+        print(f"{name} runs away: {runs_away(simulate(y, 500, exog or None), y)}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     parser.add_argument("--speed", action="store_true", help="time the simulator instead")
+    parser.add_argument("--bounded", action="store_true", help="look for runaways instead")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     METHODS["ours"] = partial(ours, average=False, seed=options.seed)
-    if options.speed:
-        speed()
+    if options.speed or options.bounded:
+        (speed if options.speed else bounded)()
         return
     warm_up()
     for system in options.systems:

@@ -139,7 +139,7 @@ def test_a_real_break_is_still_found():
 
 def test_no_forecast_runs_away_at_ten_horizons(system, flow):
     laser, returns = (
-        np.array(own[:600]) for own in (tsf.datasets.laser(), tsf.datasets.ge())
+        np.array(own[:600]) for own in (tsf.datasets.laser(), np.diff(np.log(tsf.datasets.ge())))
     )
     forecasts = [(system, system.predict(1000, exog={"u": driven(2, 1000)[2]}))]
     for model in (flow, *(tsf.Forecaster(horizon=60, **QUICK).fit(y) for y in (laser, returns))):
