@@ -33,6 +33,7 @@ def unfitted(
 ) -> tuple[AnyForecaster, Dataset]:
     """The kind of forecaster that a file needs, and its data."""
     settings = settings | {"progress": progress}
+    settings["horizon"] = settings.pop("train_horizon", None)
     drivers = dict.fromkeys([*settings.pop("drivers"), *settings["known_ahead"]])
     data = Dataset.read(path, reading, list(drivers))
     if "mode" in settings and not data.is_panel:

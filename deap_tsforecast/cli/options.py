@@ -95,6 +95,9 @@ fitting = _together(
         default=None,
         help="Weigh several members, or forecast with one formula.  [default: average]",
     ),
+    click.option(
+        "--train-horizon", type=COUNT, metavar="N", help="Train and weigh members for N steps."
+    ),
     click.option("--population", type=click.IntRange(4), metavar="N", help="Individuals a run."),
     click.option("--generations", type=click.IntRange(0), metavar="N", help="Generations a run."),
     click.option("--runs", type=COUNT, metavar="N", help="Independent searches."),

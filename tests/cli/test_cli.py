@@ -83,7 +83,8 @@ def test_reader_options_and_output_file(run):
 
 
 def test_a_row_of_the_front_can_be_picked(run):
-    run("forecast sales.csv --horizon 1 --no-average --save m.json")
+    run("forecast sales.csv --horizon 1 --train-horizon 3 --no-average --save m.json")
+    assert tsf.Forecaster.load("m.json").horizon == 3
     model = tsf.Forecaster.load("m.json")
     assert run("show m.json --format formula").out.strip() == model.formula()
     rows = run("show m.json --format front").out.splitlines()[1:]
