@@ -165,24 +165,27 @@ class Intervals:
         blended = self.shape[1:] * (trust * ratios + 1 - trust)
         return replace(self, shape=np.maximum.accumulate(np.append(0, blended)))
 
-    def bound(self, forecasts: Floats, signed_coverage: Any) -> Floats:
-        """The upper end of a central interval, or for a negative coverage its lower end."""
+    def bound(self, forecasts: Floats, signed_coverage: Any, widths: Any = 1.0) -> Floats:
+        """The upper end of a central interval, or for a negative coverage its lower end.
+
+        `widths` multiplies the distance from each forecast.
+        """
         known, steps = len(self.scales), np.arange(1, forecasts.shape[-1] + 1)
         # Past the measured steps, the scale keeps its late rate of growth.
         late = max(self.scales[-1], 1e-300) / max(self.scales[known // 2 - 1], 1e-300)
         rate = np.clip(np.log(late) / np.log(known / (known // 2)), 0, 1.5)
         scales = self.scales[np.minimum(steps, known) - 1] * np.maximum(steps / known, 1) ** rate
         tails = -np.log1p(-np.abs(signed_coverage))
-        widths = np.interp(tails, _TAILS, self.shape) * np.maximum(tails / _TAILS[-1], 1)
+        widths = widths * np.interp(tails, _TAILS, self.shape) * np.maximum(tails / _TAILS[-1], 1)
         moved = _bent(forecasts, self.power) + np.sign(signed_coverage) * widths * scales
         return _bent(moved, 1 / self.power)
 
-    def columns(self, forecast: Floats, level: Levels) -> dict[str, Floats]:
+    def columns(self, forecast: Floats, level: Levels, widths: Any = 1.0) -> dict[str, Floats]:
         """`around`, as arrays by name."""
         columns = {"forecast": forecast}
         for own in checked_levels(level):
-            columns[f"lo-{own:g}"] = np.minimum(self.bound(forecast, -own / 100), forecast)
-            columns[f"hi-{own:g}"] = np.maximum(self.bound(forecast, own / 100), forecast)
+            columns[f"lo-{own:g}"] = np.minimum(self.bound(forecast, -own / 100, widths), forecast)
+            columns[f"hi-{own:g}"] = np.maximum(self.bound(forecast, own / 100, widths), forecast)
         return columns
 
     def around(self, forecast: ArrayLike, level: Levels = (80, 95)) -> pd.DataFrame:

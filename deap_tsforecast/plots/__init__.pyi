@@ -1,3 +1,5 @@
+from .effects import forecast_parts as forecast_parts
+from .effects import response_curve as response_curve
 from .forecasts import backtest as backtest
 from .forecasts import fan_chart as fan_chart
 from .graph import network_graph as network_graph

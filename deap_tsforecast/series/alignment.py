@@ -8,9 +8,11 @@ import pandas as pd
 
 from .._core import checks
 from .._core.arrays import Floats, Ints
+from .categories import with_flags
 from .coercion import NotTimesError, as_numbers, driver_frame, in_time_order, is_indexed, time_index
+from .epochs import Epochs
 from .frequency import infer_timeline
-from .rows import UNDATED, History
+from .rows import History
 from .timeline import Timeline
 
 
@@ -62,6 +64,7 @@ def placed_drivers(
     drivers = dict(old)
     if exog is None or not len(frame := driver_frame(exog, index, names)):
         return drivers
+    frame = with_flags(frame, names)
     if names and frame.columns.intersection(names).empty:
         raise ValueError(f"exog has none of the drivers {list(names)}: {list(frame)}")
     try:
@@ -103,7 +106,7 @@ def arranged(y: Any, exog: Any) -> tuple[History, Ints, pd.Index]:
     """A series on its timeline, the steps at which it has a row, and those rows' labels."""
     values, times = checks.numeric_series("y", y), _times_of(y)
     labels = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(values))
-    epoch = UNDATED
+    epochs = Epochs.of(None)
     if times is None:
         times, exog = pd.RangeIndex(len(values)), None if exog is None else _by_row(exog, y)
         timeline, steps = Timeline("integer", 0, 1), np.arange(len(values))
@@ -117,11 +120,11 @@ def arranged(y: Any, exog: Any) -> tuple[History, Ints, pd.Index]:
                 )
             values, labels = values[rows.to_numpy()], labels[rows.to_numpy()]
         timeline = infer_timeline(rows.index)
-        steps, epoch = timeline.steps(rows.index), timeline.epoch
+        steps, epochs = timeline.steps(rows.index), Epochs.of(timeline)
         values = values if steps[-1] < len(steps) else placed(np.empty(0), steps, values)
     drivers = placed_drivers({}, exog, times, timeline, range(len(values)))
     if drivers and all(np.isnan(own).all() for own in drivers.values()):
         raise ValueError("exog has no value at any of y's times")
     blank = np.full(len(values), np.nan)
     drivers = {name: np.append(own, blank[len(own) :]) for name, own in drivers.items()}
-    return History(values, drivers, epochs=np.array([epoch])), steps, labels
+    return History(values, drivers, epochs=epochs), steps, labels

@@ -11,6 +11,7 @@ import pandas as pd
 from .._core import checks
 from .._core.arrays import Floats, Ints
 from .alignment import arranged
+from .categories import with_same_flags
 from .features import MAX_LAG, Feature
 from .rows import History, Rows, steps_ahead
 
@@ -54,9 +55,10 @@ class CaseTable(Rows):
             raise ValueError("series must be a dict with at least one series, by name")
         parts = [arranged(y, (exog or {}).get(key)) for key, y in series.items()]
         histories, steps, (first, *labels) = zip(*parts, strict=True)
-        if any(own.drivers.keys() != histories[0].drivers.keys() for own in histories):
-            raise ValueError("exog must give every series the same drivers")
-        history = History.join(histories)
+        drivers = with_same_flags([own.drivers for own in histories])
+        history = History.join(
+            [replace(own, drivers=flags) for own, flags in zip(histories, drivers, strict=True)]
+        )
         origins = np.concatenate([*map(np.add, steps, history.starts)])
         most = max(1, MAX_CELLS // max(1, len(origins) * len(features)))
         self._keys, self._labels = pd.Index(list(series), tupleize_cols=False), first.append(labels)

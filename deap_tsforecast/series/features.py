@@ -67,6 +67,8 @@ class Feature(ABC):
         :param data: The feature's kind and fields.
         :returns: The feature.
         """
+        from . import cycles, dates, drivers  # noqa: F401 (they add their kinds)
+
         fields = dict(data)
         kind = fields.pop("kind")
         checks.one_of("a feature's kind", kind, Feature.kinds)

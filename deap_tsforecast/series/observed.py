@@ -11,9 +11,11 @@ import pandas as pd
 from .._core import checks
 from .._core.arrays import Floats, Ints
 from .alignment import placed, placed_drivers
+from .categories import drivers_named
 from .coercion import as_numbers, as_series, is_indexed, time_index
+from .epochs import Epochs
 from .frequency import infer_timeline
-from .rows import UNDATED, History
+from .rows import History
 from .timeline import MAX_HORIZON, MAX_SEASON, SPARSEST, Timeline
 
 _SMALLEST = 1e-100  # so that squares, and their sums, keep their precision
@@ -72,10 +74,8 @@ class Observed:
         period = period if period <= MAX_SEASON else 1
         blank = cls(timeline, np.empty(0), {}, tuple(known_ahead), period, long_period)
         observed = replace(blank, dated=is_indexed(y)).reading(series, exog, y)
-        for name in known_ahead:
-            if name not in observed.drivers:
-                raise ValueError(f"known_ahead names {name!r}, which is not a column of exog")
-        return observed.until(len(observed.values))
+        known = drivers_named(known_ahead, observed.drivers)
+        return replace(observed, known_ahead=known).until(len(observed.values))
 
     @classmethod
     def with_future(cls, y: Any, exog: Any) -> "Observed":
@@ -182,11 +182,8 @@ class Observed:
             padded = np.append(column[:total], np.full(max(0, total - len(column)), np.nan))
             drivers[name] = pd.Series(padded).ffill().to_numpy()
         values = np.append(self.filled, np.full(ahead, np.nan))
-        clocks, epochs = (
-            np.array([self.first]),
-            np.array([self.timeline.epoch if self.dated else UNDATED]),
-        )
-        return History(values, drivers, clocks=clocks, epochs=epochs)
+        epochs = Epochs.of(self.timeline if self.dated else None)
+        return History(values, drivers, clocks=np.array([self.first]), epochs=epochs)
 
     def origins(self, reach: int) -> Ints:
         """The origins of one-step cases. Those that read a filled value go, if enough are left."""

@@ -7,14 +7,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Ints
+from .epochs import UNDATED, Epochs
 
 if TYPE_CHECKING:
     from .features import Feature
-
-
-UNDATED = -(2**62)  # the epoch of a series that came with no times
 
 
 class _Predictor(Protocol):
@@ -29,14 +28,14 @@ class History:
     :param drivers: Exogenous columns, aligned with `values`.
     :param starts: The position of each series' first value.
     :param clocks: The step of that value on the series' own timeline.
-    :param epochs: The calendar step of that timeline's step 0; see `Timeline.epoch`.
+    :param epochs: Where that timeline's step 0 stands in the calendar.
     """
 
     values: Floats
     drivers: Mapping[str, Floats] = field(default_factory=dict)
     starts: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
     clocks: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
-    epochs: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    epochs: Epochs = field(default_factory=Epochs)
 
     @classmethod
     def join(cls, parts: Sequence["History"]) -> "History":
@@ -46,20 +45,30 @@ class History:
             {n: np.concatenate([part.drivers[n] for part in parts]) for n in parts[0].drivers},
             np.cumsum([0, *(len(part.values) for part in parts[:-1])]),
             np.concatenate([part.clocks for part in parts]),
-            np.concatenate([part.epochs for part in parts]),
+            Epochs.join([part.epochs for part in parts]),
         )
+
+    def alone(self, series: int, start: int = 0, stop: int | None = None) -> "History":
+        """One series, from its position `start` up to `stop`, as a history of its own."""
+        first, last = self.starts[series], self.stops[series]
+        span = slice(first + start, last if stop is None else min(first + stop, last))
+        drivers = {name: column[span] for name, column in self.drivers.items()}
+        clocks, epochs = self.clocks[[series]] + start, self.epochs.take(np.array([series]))
+        return History(self.values[span], drivers, clocks=clocks, epochs=epochs)
 
     def until(self, stop: int) -> "History":
         """The positions before `stop`."""
         count = np.searchsorted(self.starts, stop)
         drivers = {name: column[:stop] for name, column in self.drivers.items()}
-        own = (part[:count] for part in (self.starts, self.clocks, self.epochs))
-        return History(self.values[:stop], drivers, *own)
+        epochs = self.epochs.take(np.arange(count))
+        return History(
+            self.values[:stop], drivers, self.starts[:count], self.clocks[:count], epochs
+        )
 
     @property
     def origin(self) -> int | None:
         """The calendar step of the first series' step 0, if it came with times."""
-        return None if self.epochs[0] == UNDATED else int(self.epochs[0])
+        return None if self.epochs.steps[0] == UNDATED else int(self.epochs.steps[0])
 
     @cached_property
     def stops(self) -> Ints:
@@ -120,9 +129,17 @@ class Rows:
         """
         shift = self.history.clocks - self.history.starts
         if origin is not None:
-            epochs = self.history.epochs
+            epochs = self.history.epochs.steps
             shift = shift + (np.where(epochs == UNDATED, start, epochs) - origin)
         return self.origins + self.steps + shift[self.series]
+
+    @property
+    def dates(self) -> NDArray[np.datetime64]:
+        """The local date and time of each row's target, to the second."""
+        if "dates" not in self.cache:
+            series = np.broadcast_to(self.series, len(self))
+            self.cache["dates"] = self.history.epochs.dates(series, self.times)
+        return self.cache["dates"]  # type: ignore[return-value]
 
     def read(self, values: Floats, offsets: Ints | int) -> Floats:
         """Look up a column of the history for each row.
@@ -161,7 +178,7 @@ class Rows:
             {name: own.T.ravel() for name, own in drivers.items()},
             np.arange(len(self)) * (reach + steps),
             self.times - self.steps + 1 - reach,
-            np.broadcast_to(history.epochs[self.series], len(self)),
+            history.epochs.take(np.broadcast_to(self.series, len(self))),
         )
 
     @property
@@ -214,6 +231,11 @@ class Rows:
         taken.origins, taken.steps = self.origins[index], self.steps[index]
         taken.cache = {key: column[index] for key, column in self.cache.items()}
         return taken
+
+
+def every_time(history: History) -> Rows:
+    """A row whose target is each position of a history of one series."""
+    return Rows(history, np.arange(len(history.values)) - 1)
 
 
 def steps_ahead(history: History, origins: Ints, steps: int) -> Rows:

@@ -10,6 +10,7 @@ import pandas as pd
 from .._core import checks
 from .alignment import arranged
 from .cases import CaseTable
+from .categories import flags_of
 from .features import MAX_LAG, DriverLag, Feature, Lag
 from .rows import Rows
 
@@ -68,8 +69,9 @@ class LagTable(CaseTable):
         inputs: list[Feature] = [Lag(lag) for lag in lag_list("lags", lags)]
         if not isinstance(exog_lags, Mapping):
             exog_lags = dict.fromkeys(history.drivers, exog_lags)
-        for name, wanted in exog_lags.items():
-            inputs += [DriverLag(name, lag) for lag in lag_list("exog_lags", wanted, 0)]
+        for column, wanted in exog_lags.items():
+            for name in flags_of(column, history.drivers) or [column]:
+                inputs += [DriverLag(name, lag) for lag in lag_list("exog_lags", wanted, 0)]
         horizon = checks.whole("horizon", horizon)
         origins = steps[: np.searchsorted(steps, len(history.values) - horizon)]
         self._fill(Rows(history, origins, horizon), [*inputs, *features])

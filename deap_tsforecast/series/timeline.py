@@ -105,6 +105,16 @@ class Timeline:
                 f"step {stop:,} from {self.start} is not a date that pandas can hold ({error})"
             ) from None
 
+    @property
+    def has_dates(self) -> bool:
+        """Whether its times are dates or periods, rather than integers or durations."""
+        return self.kind not in ("integer", "duration")
+
+    def local_times(self, start: int, stop: int) -> pd.DatetimeIndex:
+        """`times` as local clocks read them. A period stands for its start."""
+        times = self.times(start, stop)
+        return times.to_timestamp() if self.kind == "period" else wall_clock(times, self.clock)
+
     def steps(self, index: pd.Index, most: int = MAX_STEPS) -> Ints:
         """The step of each time in a sorted `time_index`. Each needs its own, within `most`."""
         steps, distances = self.locate(index, most)
@@ -167,6 +177,30 @@ class Timeline:
             if whole and round(count) >= 2 and (cycle >= DAY or longer / self._seconds > 288):
                 return round(count), round(longer / self._seconds, 2) or 1
         return 1, 1
+
+    def cycles(self) -> dict[str, float]:
+        """The steps in a minute, hour, day, week and year, where they make a cycle."""
+        if self.kind == "integer":
+            return {}
+        spans = {"minute": 60, "hour": 3600, "day": DAY, "week": WEEK, "year": YEAR}
+        if (self.kind == "weeks" and self.slots[1:]) or isinstance(self._offset, _BUSINESS):
+            # With opening hours, a cycle has only the steps at which the series is open.
+            dates = self._dates(0, max(len(self.slots), 2000))
+            days = np.unique(dates.to_numpy().astype("M8[D]"), return_counts=True)[1][1:-1]
+            weekly = len(self.slots) or (len(self.weekmask.split()) or 5) * days.max()
+            counts = {"day": days.max() if days.size and not np.ptp(days) else self.seasons()[0]}
+            if not self.holidays and (self.slots or self._offset.n == 1):
+                counts |= {"week": weekly, "year": weekly * YEAR / WEEK}
+            counts = {n: own for n, own in counts.items() if n != "day" or own != weekly}
+        else:
+            counts = {name: span / self._seconds for name, span in spans.items()}
+            if self._seconds > 2 * WEEK:  # months only roughly divide a year
+                counts["year"] = round(counts["year"])
+        least = {"minute": 12, "hour": 12}  # a shorter one is left to the day
+        whole = {n: own for n, own in counts.items() if n == "year" or abs(own - round(own)) < 1e-6}
+        return {
+            name: round(float(own), 2) for name, own in whole.items() if own >= least.get(name, 2)
+        }
 
     @cached_property
     def epoch(self) -> int:

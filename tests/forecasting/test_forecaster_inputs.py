@@ -185,7 +185,7 @@ def test_drivers_may_be_patchy_or_constant(gaps, constant):
         ([1e-200, 2e-200], None, "rescale"),
         ([1, 2, 3], [1, 2], "2 rows, but 3"),
         ([1, 2, 3], 5, "exog must be a table"),
-        ([1, 2, 3], {"x": ["a", "b", "c"]}, "exog column 'x' must be numeric"),
+        ([1, 2, 3], {"x": ["1", "b", "3"]}, "exog column 'x' must be numeric"),
         ([1, 2, 3], {"x": [np.nan] * 3}, "no value at any"),
         (monthly(3), pd.DataFrame({"x": [1, 2, 3]}), "in exog, the times from 0 to 2"),
     ],

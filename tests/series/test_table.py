@@ -82,7 +82,7 @@ RAMP = np.arange(20.0)
         (RAMP, {"lags": []}, "at least one"),
         (RAMP, {"horizon": 0}, "horizon"),
         (RAMP, {"exog": RAMP[:5]}, "exog has 5 rows"),
-        (RAMP, {"exog": {"a": ["x"] * 20}}, "exog column 'a'"),
+        (RAMP, {"exog": {"a": ["x"] + ["1"] * 19}}, "exog column 'a'"),
         (RAMP, {"exog": {"a": RAMP}, "exog_lags": {"b": 1}}, "no driver 'b'"),
         (RAMP, {"features": ["mean"]}, "must be a Feature"),
     ],
