@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.arrays import Floats, Ints
+from ..models.bounded import Bounded
 from ..models.model import Model
 from ..models.recipe import Recipe
 from ..series.memory import Analogue
@@ -18,6 +19,13 @@ MOST_MEASURED = 1000  # steps ahead, from every held-out origin
 def recalls(model: Model) -> bool:
     """Whether a model looks for analogues, which costs a search of the series at every step."""
     return any(isinstance(own, Analogue) for own in model.inputs)
+
+
+def within_range(model: Model, observed: Observed, margin: float) -> Bounded:
+    """A model that keeps to its recordings' range, widened by a share of it on each side."""
+    values = observed.pooled().values
+    room = margin * float(np.ptp(values))
+    return Bounded(model, float(values.min()) - room, float(values.max()) + room)
 
 
 def paths_of(

@@ -25,6 +25,7 @@ from ..series.memory import PastError
 from ..series.observed import Observed
 from ..series.table import LagTable
 from .design import Design
+from .horizon import within_range
 from .searcher import Searcher
 
 _MOST_NODES = 500
@@ -76,8 +77,7 @@ class RunFormula(NamedTuple):
         if not design.observed.drivers:
             return Bounded(formula, low, high)
         formula = FormulaModel(clipped(Term(formula.tokens), low, high).tokens)
-        room = design.recipe.driven_margin * float(np.ptp(values))
-        return Bounded(formula, float(values.min()) - room, float(values.max()) + room)
+        return within_range(formula, design.observed, design.recipe.driven_margin)
 
 
 def _run_toolbox(design: Design, steps: int, fit_steps: int = 0) -> base.Toolbox:

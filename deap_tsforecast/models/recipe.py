@@ -97,7 +97,7 @@ class Recipe:
     most_held_runs: int = 2000  # a long horizon holds out as many values, up to this
     run_fit_steps: int = 10  # of Levenberg-Marquardt, for the final weights
     resting_share: float = 0.01  # an extreme that holds this share of the values is a saturation
-    run_margin: float = 0.1  # of the range, on each side, for a formula with no driver
+    run_margin: float = 0.1  # of the range, on each side, for an analogue, or with no driver
     driven_margin: float = 1.0  # the same with drivers, which may rightly push a series further
     analogue_window: int = 30  # tried beside half and twice as many values
     analogue_neighbours: int = 40  # tried beside half as many, and one

@@ -139,10 +139,11 @@ def test_a_real_break_is_still_found():
 
 def test_no_forecast_runs_away_at_ten_horizons(system, flow):
     laser, returns = (
-        np.array(own[:600]) for own in (tsf.datasets.laser(), np.diff(np.log(tsf.datasets.ge())))
+        np.array(own[:600])
+        for own in (tsf.datasets.kim_zhang_laser()[:500], np.diff(np.log(tsf.datasets.ge())))
     )
     forecasts = [(system, system.predict(1000, exog={"u": driven(2, 1000)[2]}))]
-    for model in (flow, *(tsf.Forecaster(horizon=60, **QUICK).fit(y) for y in (laser, returns))):
+    for model in (flow, *(tsf.Forecaster(horizon=50, **QUICK).fit(y) for y in (laser, returns))):
         forecasts.append((model, model.predict(600)))
     for model, forecast in forecasts:
         low, high = model.y_.min(), model.y_.max()

@@ -15,6 +15,7 @@ from ...models.weightings import posterior
 from ...series.observed import Observed
 from ...series.rows import Rows
 from ..alternatives import ANALOGUE, ARMA, EVOLVED, FORMULA, Alternative, standing_alone
+from ..horizon import within_range
 from ..run_formulas import arma
 from ..searcher import Searcher
 from ..short_formulas import carried_on
@@ -44,7 +45,8 @@ def _again(candidate: Candidate, observed: Observed, searcher: Searcher) -> Mode
     if candidate.grown is not None:
         return ModelAverage([candidate.grown.on(observed).member()])
     if candidate.name == ANALOGUE:
-        return candidate.members
+        bare = next(candidate.members.members()).model
+        return ModelAverage([within_range(bare, observed, settings.recipe.run_margin)])
     if design is None:
         weights = baselines(observed, settings.recipe)[candidate.name]
         return ModelAverage([FormulaModel.linear(weights)])

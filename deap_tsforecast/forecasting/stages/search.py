@@ -13,8 +13,10 @@ from ...models.baselines import baselines
 from ...models.model import Model
 from ...models.recipe import Recipe
 from ...series.memory import Analogue
+from ...series.observed import Observed
 from ..alternatives import ANALOGUE, ARMA, EVOLVED, FORMULA, SIMULATED
 from ..design import Design
+from ..horizon import within_range
 from ..run_formulas import RunFormula, arma, grown
 from ..searcher import Run, Searcher
 from ..settings import Settings
@@ -69,7 +71,7 @@ def _arma(design: Design) -> list[Candidate]:
     return [_lone(ARMA, model, design.recipe)._replace(design=design)]
 
 
-def _analogues(recipe: Recipe) -> list[Candidate]:
+def _analogues(training: Observed, recipe: Recipe) -> list[Candidate]:
     """From a bare copy of the nearest stretch to a smooth blend of many."""
     window, many, ridge = recipe.analogue_window, recipe.analogue_neighbours, recipe.analogue_ridge
     features = [
@@ -79,7 +81,11 @@ def _analogues(recipe: Recipe) -> list[Candidate]:
         Analogue(window, many // 2, round(100 * ridge, 12)),
         Analogue(2 * window, many, round(100 * ridge, 12)),
     ]
-    return [_lone(ANALOGUE, FormulaModel.linear({own: 1}), recipe) for own in features]
+    # Far from every stretch a blend extrapolates, and may never come back.
+    models = (FormulaModel.linear({own: 1}) for own in features)
+    return [
+        _lone(ANALOGUE, within_range(own, training, recipe.run_margin), recipe) for own in models
+    ]
 
 
 def _simulated(problem: Problem, searcher: Searcher) -> list[Candidate]:
@@ -97,7 +103,10 @@ def _for_runs(problem: Problem, rivals: Sequence[Candidate], searcher: Searcher)
     cost = recipe.run_term_cost * math.sqrt(problem.run_steps) / problem.held
     bar = min((problem.run_loss(own.members) for own in rivals), default=math.inf) - recipe.run_gain
     found = []
-    for kind in (_analogues(recipe) * settings.simple_members, _simulated(problem, searcher)):
+    for kind in (
+        _analogues(problem.training, recipe) * settings.simple_members,
+        _simulated(problem, searcher),
+    ):
         ranked = sorted(kind, key=lambda own: problem.run_loss(own.members) + cost * own.parameters)
         found += [own for own in ranked[:1] if problem.run_loss(own.members) < bar]
     return found
