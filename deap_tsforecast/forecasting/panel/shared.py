@@ -18,6 +18,7 @@ from ...series.features import Lag
 from ...series.observed import Observed
 from ..fitted import Fitted
 from ..fitting import fit_alone
+from ..horizon import MOST_MEASURED
 from ..searcher import Searcher
 from ..settings import Settings
 from .correction import evolve_terms, misses_of, spaced, weigh_terms
@@ -106,6 +107,7 @@ def fit_shared(
     """The pooled model of a group's adjusted series, and the weight of their own searches."""
     recipe, power = searcher.settings.recipe, 1 + group.sparse
     steps = max(2, searcher.settings.horizon or min(48, max(6, 2 * group.period)))
+    steps = min(steps, MOST_MEASURED)
     studied = [series[at] for at in spaced(np.arange(len(series)), recipe.most_studied)]
     validation = Validation(studied, steps, power, recipe)
     baseline = FormulaModel.linear(smoothing(group.period, recipe))
