@@ -212,6 +212,7 @@ def test_a_panel_of_one_series(mode, length):
         (FRAME[:0], "empty"),
         (FRAME.assign(unique_id=None), "unique_id has a missing value"),
         (FRAME.assign(shop="north"), "column 'shop' must be numeric"),
+        (FRAME.assign(shop=FRAME["unique_id"]), "column 'shop' must be numeric"),
         (FRAME.assign(y="many"), "y must be numeric"),
         (pd.concat([FRAME, FRAME["y"]], axis=1), "same name"),
         ([1, 2, 3], "must be a DataFrame"),

@@ -191,7 +191,7 @@ def test_a_drivers_effect_builds_up_past_the_training_range():
 
 def test_a_driver_named_z_keeps_its_name():
     y, exog = driven(150)
-    y *= 1 + 0.5 * (y.index.dayofweek == 5)
+    y *= 1 + 0.5 * (y.index.day_of_week == 5)
     transformed_only = {"simple_members": False, "recipe": tsf.Recipe(formula_runs=0)}
     text = fit(y, exog.rename(columns={"x": "z"}), known_ahead="z", **transformed_only).formula()
     assert text.startswith("z_[t] = ") and "z[t]" in text

@@ -64,6 +64,7 @@ def test_each_series_of_a_table_has_its_own_dates():
 
 def test_a_new_process_reads_the_features_and_the_model():
     y = pd.Series(RNG(0).normal(size=400), pd.date_range("2024-01-01", periods=400))
+    y["2024-09-02"] += 30
     data = json.dumps(tsf.fit_effects(y, 3, holidays="US", evolve=False).to_dict())
     code = "import json, deap_tsforecast as t; print(t.model_from_dict(json.loads(input())))"
     done = subprocess.run([sys.executable, "-c", code], input=data, capture_output=True, text=True)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
-from ...series.coercion import as_series
+from ...series.coercion import as_numbers, as_series
 from ...series.frequency import infer_timeline
 from ...series.observed import Observed
 from ...series.timeline import Timeline
@@ -40,8 +41,12 @@ def split_frame(
 
 
 def drivers_of(rows: pd.DataFrame) -> pd.DataFrame | None:
-    """The columns other than `y`, if there are any."""
-    return rows.drop(columns="y") if rows.shape[1] > 1 else None
+    """The columns other than `y`, if there are any. Pooling needs the same numbers from all."""
+    drivers = rows.drop(columns="y")
+    for name, column in drivers.items():
+        if not is_numeric_dtype(column):
+            drivers[name] = as_numbers(f"exog column {name!r}", column)
+    return drivers if rows.shape[1] > 1 else None
 
 
 def observed_y(rows: pd.DataFrame) -> pd.Series:
