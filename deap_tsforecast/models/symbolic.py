@@ -36,7 +36,7 @@ def to_latex(expression: Any, features: Iterable[Feature], digits: int = 4) -> s
 
     names = {}
     for feature in features:
-        if isinstance(feature, Lag | DriverLag):
+        if isinstance(feature, Lag | DriverLag) and type(feature) in (Lag, DriverLag):
             base = "y" if isinstance(feature, Lag) else _latex_text(feature.driver)
             names[symbol(feature)] = f"{base}_{{t{-feature.lag or ''}}}"
         else:

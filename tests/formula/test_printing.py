@@ -158,3 +158,9 @@ def test_sympy_expressions_substitute_rewrite_and_differentiate():
         for form in (expression, expression.rewrite(sympy.Piecewise)):
             assert float(form.subs(point)) == pytest.approx(expected)
     assert float(model("div(y1, y2)").to_sympy().diff("y2").subs({"y1": 3, "y2": 2})) == -0.75
+
+
+def test_latex_tells_a_function_of_a_driver_from_the_driver():
+    plain, hinge = tsf.DriverLag("x", 0), tsf.Hinge("x", knot=15.0)
+    assert tsf.FormulaModel((plain,)).to_latex() == r"\text{x}_{t}"
+    assert "15" in tsf.FormulaModel((hinge,)).to_latex()
