@@ -1,11 +1,12 @@
 """One-step accuracy on nonlinear and driver-led series, beside AutoARIMA, Operon and LightGBM.
 
 Every method gets the same training part, lags and driver lags, and is not refitted on the test
-part. Operon and LightGBM also get the transform that `Forecaster` chose and its CPU time, and
-Operon its primitives. Scores are test NMSE: the median over seeds, for methods that have one.
+part. Operon and LightGBM also get `Forecaster`'s transform, bounds and CPU time, and Operon
+its primitives. Scores are test NMSE: the median over seeds, for methods that have one.
 """
 
 import argparse
+import math
 import time
 import warnings
 from dataclasses import asdict
@@ -122,7 +123,11 @@ def regression(fit):
         X = np.column_stack([transform.forward(raw.column, own) for own in features])
         z, early = transform.apply(y).to_numpy()[raw.index], raw.index < train
         regressor = fit(X[early], z[early], seed, terms["seconds"])
-        return transform.backward(raw.take(~early).column, regressor.predict(X[~early]))
+        forecasts = regressor.predict(X[~early])
+        if drivers is None:  # the bounds that our evolved members have
+            margin = tsf.Recipe().bound_margin * np.ptp(z[early])
+            forecasts = forecasts.clip(z[early].min() - margin, z[early].max() + margin)
+        return transform.backward(raw.take(~early).column, forecasts)
 
     return run
 
@@ -130,17 +135,13 @@ def regression(fit):
 def operon(X, z, seed, seconds, evaluations=None):
     from pyoperon.sklearn import SymbolicRegressor
 
-    if evaluations is None:  # as many as fit in the time, going by a short run
-        start = time.process_time()
-        operon(X, z, seed, None, 5000)
-        evaluations = int(5000 * seconds / (time.process_time() - start))
-        UNCOUNTED.append(time.process_time() - start)
     return SymbolicRegressor(
         allowed_symbols="add,sub,mul,aq,tanh,fmin,fmax,constant,variable",
         population_size=200,
         pool_size=200,
         optimizer_iterations=5,
-        max_evaluations=max(evaluations, 2000),
+        max_evaluations=evaluations or 10**9,
+        max_time=None if evaluations else math.ceil(seconds),  # it counts whole seconds
         n_threads=1,
         random_state=seed,
     ).fit(X, z)
@@ -167,13 +168,12 @@ def lightgbm(X, z, seed, seconds):
     return min(tried, key=lambda own: own[0])[1].fit(X, z)
 
 
-UNCOUNTED = []  # CPU seconds that a method spent on finding out its own speed
 METHODS = {
     "Forecaster": lambda name, seed, terms: forecaster(name, seed)[1],
     "naive": lambda name, *_: suite()[name][0][suite()[name][1] - 1 : -1],
     "AutoARIMA": arima,
     "Operon": regression(operon),
-    "Operon, longer": regression(partial(operon, evaluations=100_000)),
+    "Operon, 100,000 evaluations": regression(partial(operon, evaluations=100_000)),
     "LightGBM": regression(lightgbm),
 }
 
@@ -196,10 +196,9 @@ def measure(method, terms, seeds):
     rows = []
     for name, own in terms.items():
         for seed in range(1 if method in ("naive", "AutoARIMA") else seeds):
-            UNCOUNTED.clear()
             start = time.process_time()
             error, finite = nmse(name, METHODS[method](name, seed, own))
-            seconds = time.process_time() - start - sum(UNCOUNTED)
+            seconds = time.process_time() - start
             rows.append((name, method, error, seconds, not finite))
     return rows
 
