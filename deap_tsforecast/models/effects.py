@@ -17,10 +17,9 @@ from ..series.epochs import groups
 from ..series.features import DriverLag, Feature, Fourier, Lag
 from ..series.observed import Observed
 from ..series.rows import History, Rows, every_time
-from ..series.timeline import MAX_HORIZON
 from .model import Model, Primitives
 from .seasonal import SeasonalBaseline
-from .simulation import drivers_read
+from .simulation import drivers_read, observed_for
 
 Term = tuple[Feature, ...]
 _DATE_PARTS: dict[type, str] = {
@@ -58,11 +57,8 @@ def logarithm(values: Floats) -> Floats:
 
 def observed_ahead(model: Model, y: Any, h: int, exog: Any) -> tuple[Observed, Rows]:
     """A user's data, checked as `simulate` does, and a row for each of the `h` steps after it."""
-    checks.whole("h", h, 1, MAX_HORIZON)
-    observed = Observed.with_future(y, exog)
+    observed = observed_for(model, y, h, exog)
     end, last = len(observed.values), observed.length - 1
-    at_target = [own for own in model.inputs if isinstance(own, DriverLag) and not own.lag]
-    observed.require(drivers_read(at_target), end, end + h)
     return observed, Rows(unfilled(observed, h), np.full(h, last), np.arange(end, end + h) - last)
 
 

@@ -68,13 +68,20 @@ def interpreted_runs(
     return paths[:, reach:]
 
 
-def simulate(model: "Model", y: Any, h: int, exog: Any) -> Floats:
-    """See `Model.simulate`."""
+def observed_for(model: "Model", y: Any, h: int, exog: Any) -> Observed:
+    """A user's data, checked to hold the drivers that `model` reads at each of `h` targets."""
     checks.whole("h", h, 1, MAX_HORIZON)
     observed = Observed.with_future(y, exog)
-    end, last = len(observed.values), observed.length - 1
+    end = len(observed.values)
     at_target = [own for own in model.inputs if isinstance(own, DriverLag) and not own.lag]
     observed.require(drivers_read(at_target), end, end + h)
+    return observed
+
+
+def simulate(model: "Model", y: Any, h: int, exog: Any) -> Floats:
+    """See `Model.simulate`."""
+    observed = observed_for(model, y, h, exog)
+    end, last = len(observed.values), observed.length - 1
     history, skipped = observed.history(h), end - observed.length
     path = model.paths(history, np.array([last]), skipped + h, observed.drivers)[0]
     if np.isnan(path[0]) and observed.length < model.reach + model.horizon - 1:
