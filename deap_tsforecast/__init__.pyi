@@ -18,6 +18,8 @@ from .evolution.free_runs import with_free_runs as with_free_runs
 from .evolution.halloffame import LagHallOfFame as LagHallOfFame
 from .evolution.halloffame import SizeFront as SizeFront
 from .evolution.inheritance import DataInheritance as DataInheritance
+from .evolution.lexicase import case_errors as case_errors
+from .evolution.lexicase import selEpsilonLexicase as selEpsilonLexicase
 from .evolution.loop import eaElitist as eaElitist
 from .evolution.network_toolbox import network_toolbox as network_toolbox
 from .evolution.pareto import selFront as selFront

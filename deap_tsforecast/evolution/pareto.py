@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core import checks
 from .._core.arrays import Floats, Ints
 from .population import lag_set
-from .selection import draw, tournament_chances, wvalues_of
+from .selection import draw, nobody_wanted, tournament_chances, wvalues_of
 
 
 def front_chances(
@@ -49,10 +48,8 @@ def selFront(individuals: Sequence[Any], k: int, tournsize: int = 5) -> list[Any
     :param tournsize: The size of a tournament.
     :returns: A list of references to the chosen individuals.
     """
-    if checks.whole("k", k, 0) == 0:
+    if nobody_wanted(individuals, k):
         return []
-    if not individuals:
-        raise ValueError("there are no individuals to select from")
     sizes, lag_sets = np.array([*map(len, individuals)]), [*map(lag_set, individuals)]
     chances = front_chances(wvalues_of(individuals), sizes, lag_sets, tournsize)
     return [individuals[at] for at in draw(chances, k).tolist()]

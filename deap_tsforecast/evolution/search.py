@@ -16,6 +16,7 @@ from .batching import registered
 from .dynamics import FIELDS, breeding_mean, describe
 from .halloffame import LagHallOfFame, rescore_hall, update_hall
 from .inheritance import DataInheritance
+from .lexicase import lexicase_positions, selEpsilonLexicase
 from .pareto import front_chances, selFront
 from .population import Population, gather
 from .selection import CHANCES, best_first, draw
@@ -169,6 +170,9 @@ class Search:
         population = self.population
         behind, keywords = registered(self.toolbox.select)
         chances = next((own for function, own in CHANCES.items() if function is behind), None)
+        if behind is selEpsilonLexicase:
+            positions = lexicase_positions(population, count, **keywords)
+            return population.take(positions), positions
         if behind is selFront:
             traits = population.wvalues, population.sizes, population.lag_sets()
             positions = draw(front_chances(*traits, **keywords), count)

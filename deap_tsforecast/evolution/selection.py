@@ -15,8 +15,14 @@ import numpy as np
 from .._core import checks
 from .._core.arrays import Floats, Ints
 from .._core.draws import uniforms
+from ..formula.objectives import MAX_OBJECTIVES
 
 SCALINGS = (None, "exponential", "linear", "sigma")
+
+
+def is_case_by_case(wvalues: Floats) -> bool:
+    """Whether fitness values are errors on single cases, being too many for objectives."""
+    return wvalues.shape[-1] > MAX_OBJECTIVES
 
 
 def best_first(wvalues: Floats) -> Ints:
@@ -109,13 +115,18 @@ def wvalues_of(individuals: Sequence[Any]) -> Floats:
     return np.array([individual.fitness.wvalues or unknown for individual in individuals], float)
 
 
+def nobody_wanted(individuals: Sequence[Any], k: int) -> bool:
+    """Whether a selection's `k` is 0. Otherwise there must be individuals to choose from."""
+    if checks.whole("k", k, 0) and not individuals:
+        raise ValueError("there are no individuals to select from")
+    return k == 0
+
+
 def _select(
     chances: Callable[..., Floats], individuals: Sequence[Any], k: int, *options: Any
 ) -> list[Any]:
-    if checks.whole("k", k, 0) == 0:
+    if nobody_wanted(individuals, k):
         return []
-    if not individuals:
-        raise ValueError("there are no individuals to select from")
     own = chances(wvalues_of(individuals), individuals[0].fitness.weights[0], *options)
     return [individuals[at] for at in draw(own, k).tolist()]
 

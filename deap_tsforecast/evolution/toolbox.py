@@ -5,6 +5,9 @@ from typing import Any
 
 from deap import base
 
+from .batching import registered
+from .lexicase import DEAP_LEXICASE, select_on_cases, selEpsilonLexicase
+
 _BUILT_ON = {"expr": "individual", "individual": "population"}
 
 
@@ -19,6 +22,15 @@ class Toolbox(base.Toolbox):
     DEAP binds an entry's arguments when it is registered. Here users never see that happen, so
     they could not know to register the later entries again.
     """
+
+    def register(self, alias: str, function: Any, *args: Any, **kargs: Any) -> None:
+        """As DEAP's. A lexicase operator also gets this toolbox's `scorer`, to see the cases by."""
+        behind, bound = registered(function)
+        if hasattr(self, "scorer") and behind in (selEpsilonLexicase, *DEAP_LEXICASE):
+            function, kargs = behind, {"scorer": self.scorer} | bound | kargs
+            if behind in DEAP_LEXICASE:
+                function, kargs = select_on_cases, kargs | {"select": behind}
+        super().register(alias, function, *args, **kargs)
 
     def __setattr__(self, alias: str, new: Any) -> None:
         old = getattr(self, alias, None)

@@ -8,12 +8,13 @@ import numpy as np
 from deap import gp
 
 from .._core import checks
-from .._core.arrays import Bits, Floats
+from .._core.arrays import Bits, Floats, Ints
 from ..models import simulation
 from ..models.bounded import checked_bounds, clipped
 from ..series.cases import CaseTable
 from ..series.memory import PastError
 from ..series.metrics import Metric, error_function
+from ..series.rows import Rows
 from ..series.timeline import MAX_HORIZON
 from .engine import tangents, terms
 from .engine.forest import Forest
@@ -196,6 +197,22 @@ class FreeRunScorer(FormulaScorer):
         if new := {key: at for at, key in enumerate(keys) if key not in known}:
             known.update(zip(new, self.fitted(forest.take([*new.values()]))[1], strict=True))
         return np.array([known[key] for key in keys], float)
+
+    @property
+    def scored_rows(self) -> Rows:
+        """The steps of the runs that an error is measured on."""
+        return self.runs.cases
+
+    def forecasts(
+        self, forest: Forest, nodes: Sequence[Any] | None, cases: Ints | slice
+    ) -> tuple[Floats, Ints]:
+        """Lines of forecasts for some of the `scored_rows`, and the line of each tree."""
+        if nodes is not None:
+            models = map(self.model, self.language.unpack(forest, nodes))
+            outputs = np.array([self._interpreted(model)[cases] for model in models])
+        else:
+            outputs = self._measured(self.fitted(forest)[0], lambda own: own[:, cases])
+        return outputs, np.arange(len(outputs))
 
     def _interpreted(self, model: FormulaModel) -> Floats:
         runs, history = self.runs, self.table.history

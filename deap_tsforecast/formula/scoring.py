@@ -13,11 +13,13 @@ from deap import gp
 from .._core import checks
 from .._core.arrays import Bits, Floats, Ints
 from .._core.pickling import Shipped
+from ..models.case_errors import CaseErrors, case_error_function
 from ..models.fitness import Score, objectives
 from ..series.cases import CaseTable
 from ..series.features import Feature
 from ..series.memory import warm_up
 from ..series.metrics import Metric, error_function
+from ..series.rows import Rows
 from .engine import descent, machine, terms
 from .engine.forest import Forest
 from .engine.language import language_of
@@ -86,6 +88,7 @@ class FormulaScorer(Shipped):
             "_weighing_rows",
             "symbol_tokens",
             "_unit",
+            "_case_errors_of",
             "_stratum_rows",
             "stratum_sizes",
             "_payload",
@@ -226,6 +229,34 @@ class FormulaScorer(Shipped):
             else:
                 errors[batch] = [*map(self.error_of, fit.predictions)]
         return errors
+
+    @property
+    def scored_rows(self) -> Rows:
+        """The cases that an error is measured on."""
+        self.language  # noqa: B018 (a new argument may have cost rows)
+        return self.table
+
+    @cached_property
+    def _case_errors_of(self) -> CaseErrors:
+        return case_error_function(self.metric, self.scored_rows)
+
+    def forecasts(
+        self, forest: Forest, nodes: Sequence[Any] | None, cases: Ints | slice
+    ) -> tuple[Floats, Ints]:
+        """Lines of forecasts for some of the `scored_rows`, and the line of each tree."""
+        language = self.language
+        if nodes is not None:
+            rows, models = self.table.take(cases), map(self.model, language.unpack(forest, nodes))
+            return np.array([own.predict(rows) for own in models]), np.arange(len(forest.starts))
+        forest = forest if self.scaling is None else self._weighted(forest)
+        return machine.outputs(language.symbols, forest, np.ascontiguousarray(self.X[:, cases]))
+
+    def case_errors(
+        self, forest: Forest, nodes: Sequence[Any] | None, cases: Ints | slice
+    ) -> tuple[Floats, Ints]:
+        """The error of each of the `forecasts`, and the line of each tree."""
+        forecasts, lines = self.forecasts(forest, nodes, cases)
+        return self._case_errors_of(forecasts, cases), lines
 
     @cached_property
     def _stratum_rows(self) -> list[Ints]:

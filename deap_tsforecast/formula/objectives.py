@@ -1,0 +1,3 @@
+"""The objectives that a formula's fitness may hold."""
+
+MAX_OBJECTIVES = 16
