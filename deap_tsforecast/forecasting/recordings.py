@@ -8,6 +8,7 @@ import numpy as np
 
 from ..models.cleaning import Cleaned
 from ..models.recipe import Recipe
+from ..series.interchange import pandas_y
 from ..series.observed import Observed
 from .settings import Settings
 
@@ -20,7 +21,8 @@ def recordings(y: Any, exog: Any, settings: Settings) -> dict[Hashable, Observed
     """Each recording by its key or its place; a lone series by None."""
     listed = _by_key(y) if isinstance(y, Mapping | list | tuple) else {}
     # A column may come as a list of one-value rows.
-    if not listed or not all(np.ndim(own) and np.size(own) > 1 for own in listed.values()):
+    parts = map(pandas_y, listed.values())
+    if not listed or not all(np.ndim(own) and np.size(own) > 1 for own in parts):
         return {None: Observed.of(y, exog, settings.season_length, settings.known_ahead)}
     drivers = dict.fromkeys(listed) if exog is None else {}
     if isinstance(exog, Mapping | list | tuple):

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from .._core import checks
 from ..forecasting.backtest import BASELINES, Backtest
 from ..series.coercion import as_series
+from ..series.interchange import pandas_y, timed_frame
 from . import style
 from .text import PLAIN, printable
 
@@ -32,11 +33,13 @@ def _x(times: pd.Index) -> Any:
 
 
 def _history(y: Any, unique_id: Hashable, ax: Axes) -> pd.Series:
-    if isinstance(y, pd.DataFrame) and "y" in y:
-        y = _one_series(y, unique_id)["y"]
+    if isinstance(frame := timed_frame("y", y), pd.DataFrame) and "y" in frame:
+        y = _one_series(frame, unique_id)["y"]
+    elif isinstance(frame, pd.DataFrame) and frame.shape[1] == 1:
+        y = frame.iloc[:, 0]
     if getattr(y, "name", None) is not None:
         ax.set_ylabel(printable(y.name, 50), **PLAIN)
-    return as_series(y)
+    return as_series(pandas_y(y))
 
 
 def _draw_observed(ax: Axes, y: pd.Series, times: pd.Index, last: int) -> None:
@@ -87,7 +90,7 @@ def _finish(ax: Axes, times: pd.Index) -> Axes:
 
 
 def fan_chart(
-    forecast: pd.DataFrame,
+    forecast: Any,
     y: Any = None,
     *,
     last: int | None = None,
@@ -103,6 +106,7 @@ def fan_chart(
     :param ax: The axes to draw on; by default, those of a new figure.
     :returns: The axes.
     """
+    forecast = timed_frame("forecast", forecast)
     if not isinstance(forecast, pd.DataFrame) or "forecast" not in forecast:
         raise TypeError("forecast must be the DataFrame that predict returns")
     rows, ax = _one_series(forecast, unique_id), style.axes(ax)

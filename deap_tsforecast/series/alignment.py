@@ -12,6 +12,7 @@ from .categories import with_flags
 from .coercion import NotTimesError, as_numbers, driver_frame, in_time_order, is_indexed, time_index
 from .epochs import Epochs
 from .frequency import infer_timeline
+from .interchange import pandas_exog, pandas_y
 from .rows import History
 from .timeline import Timeline
 
@@ -104,6 +105,7 @@ def _by_row(exog: Any, y: Any) -> pd.DataFrame:
 
 def arranged(y: Any, exog: Any) -> tuple[History, Ints, pd.Index]:
     """A series on its timeline, the steps at which it has a row, and those rows' labels."""
+    y, exog = pandas_y(y), pandas_exog(exog)
     values, times = checks.numeric_series("y", y), _times_of(y)
     labels = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(values))
     epochs = Epochs.of(None)

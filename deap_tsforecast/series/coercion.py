@@ -10,6 +10,7 @@ import pandas as pd
 
 from .._core import checks
 from .._core.arrays import Floats
+from .interchange import pandas_exog
 
 _LARGEST = 1e100  # so that squares, and their sums, keep their precision
 _UTC_OFFSET = re.compile(r":[\d.]+ ?(Z|[+-][\d:]+)$")
@@ -98,6 +99,7 @@ def driver_frame(exog: Any, index: pd.Index, expected: Sequence[str]) -> pd.Data
 
     Columns with no names are the `expected` ones, if there are as many.
     """
+    exog = pandas_exog(exog)
     try:
         frame = pd.DataFrame(exog)
     except (TypeError, ValueError) as error:

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from .._core import checks
 from .._core.arrays import Floats
+from .interchange import float_values
 from .rows import Rows
 
 Metric = str | Callable[[Floats, Floats], float]
 
 
 def _misses(actual: ArrayLike, predicted: ArrayLike) -> Floats:
-    truth, forecast = np.asarray(actual, float), np.asarray(predicted, float)
+    truth, forecast = float_values(actual), float_values(predicted)
     if truth.shape != forecast.shape or not truth.size:
         raise ValueError(
             f"actual and predicted need one non-empty shape, not {truth.shape} and {forecast.shape}"
@@ -26,11 +27,11 @@ def _misses(actual: ArrayLike, predicted: ArrayLike) -> Floats:
 
 
 def _percent_misses(actual: ArrayLike, predicted: ArrayLike) -> Floats:
-    if not np.all(np.asarray(actual)):
+    if not np.all(float_values(actual)):
         raise ValueError(
             "percent errors are undefined where the series is zero; use 'mae' or 'mase'"
         )
-    return _misses(actual, predicted) / np.abs(np.asarray(actual))
+    return _misses(actual, predicted) / np.abs(float_values(actual))
 
 
 def mae(actual: ArrayLike, predicted: ArrayLike) -> float:
@@ -79,7 +80,7 @@ def nmse(actual: ArrayLike, predicted: ArrayLike) -> float:
     >>> tsf.metrics.nmse([1, 3], [2, 2])
     1.0
     """
-    truth = np.asarray(actual, float)
+    truth = float_values(actual)
     error, variance = mse(truth, predicted), float(np.var(truth))
     if variance == 0 or np.ptp(truth) == 0:
         raise ValueError("NMSE is undefined when the actual values are constant; use 'rmse'")
@@ -116,7 +117,7 @@ def smape(actual: ArrayLike, predicted: ArrayLike) -> float:
     misses = _misses(actual, predicted)
     if np.isinf(misses).any():
         return np.inf
-    sizes = np.abs(np.asarray(actual)) + np.abs(np.asarray(predicted))
+    sizes = np.abs(float_values(actual)) + np.abs(float_values(predicted))
     return float(np.mean(2 * misses / np.where(sizes > 0, sizes, 1)))
 
 
@@ -127,7 +128,7 @@ def naive_error(training: ArrayLike, season_length: int = 1) -> float:
     :param season_length: How many steps back the forecast looks.
     :returns: The error, or NaN if there is no pair of values.
     """
-    values = np.asarray(training, float)
+    values = float_values(training)
     changes = np.abs(values[season_length:] - values[:-season_length])
     changes = changes[np.isfinite(changes)]
     return float(changes.mean()) if changes.size else np.nan
@@ -165,7 +166,7 @@ def direction(actual: ArrayLike, predicted: ArrayLike, last: ArrayLike) -> float
     :returns: A share from 0 to 1. Higher is better.
     """
     finite = np.isfinite(_misses(actual, predicted))
-    moves = [np.sign(np.asarray(values) - np.asarray(last)) for values in (actual, predicted)]
+    moves = [np.sign(float_values(values) - float_values(last)) for values in (actual, predicted)]
     return float(np.mean(finite & (moves[0] == moves[1])))
 
 

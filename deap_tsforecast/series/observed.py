@@ -15,6 +15,7 @@ from .categories import drivers_named
 from .coercion import as_numbers, as_series, is_indexed, time_index
 from .epochs import Epochs
 from .frequency import infer_timeline
+from .interchange import pandas_exog, pandas_y
 from .rows import History
 from .timeline import MAX_HORIZON, MAX_SEASON, SPARSEST, Timeline
 
@@ -64,7 +65,7 @@ class Observed:
         :param timeline: The grid of times; by default it is inferred from the index.
         :returns: The series from its first known value on.
         """
-        series = as_series(y)
+        series = as_series(y := pandas_y(y))
         timeline = timeline or infer_timeline(series.index)
         period, long_period = timeline.seasons()
         if season_length not in (None, period):
@@ -82,6 +83,7 @@ class Observed:
         """`of`, for drivers that are known as far ahead as they are given."""
         if exog is None:
             return cls.of(y)
+        y, exog = pandas_y(y), pandas_exog(exog)
         observed = cls.of(y)
         times, end = y.index if is_indexed(y) else pd.RangeIndex(len(y)), len(observed.values)
         further = 0 if is_indexed(exog) else max(0, len(pd.DataFrame(exog)) - len(times))

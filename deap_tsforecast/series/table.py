@@ -37,10 +37,10 @@ class LagTable(CaseTable):
     row that touches a gap is left out. Arrays, lists, and Series whose labels are not times are
     taken as consecutive steps.
 
-    :param y: The series: an array, a list or a Series.
+    :param y: The series: an array, a list, a Series, or a Polars frame of times and values.
     :param lags: The past values to use: a count, or a list in which 1 is the latest value.
     :param horizon: How many steps the target lies after the latest value.
-    :param exog: Drivers, one column each. pandas objects are matched to a Series `y` by index, and
+    :param exog: Drivers, one column each. Those that have times are matched to `y` by time, and
         anything else row by row.
     :param exog_lags: The drivers' lags, as for `lags`, or a dict of them by column. Lag 0 is the
         target's own time.

@@ -9,6 +9,7 @@ from pandas.api.types import is_numeric_dtype
 
 from ...series.coercion import as_numbers, as_series
 from ...series.frequency import infer_timeline
+from ...series.interchange import pandas_frame
 from ...series.observed import Observed
 from ...series.timeline import Timeline
 from ..settings import Settings
@@ -20,7 +21,7 @@ def split_frame(
     frame: Any, columns: tuple[str, ...] = ("unique_id", "ds", "y")
 ) -> Iterator[tuple[Hashable, pd.DataFrame]]:
     """Each series' rows by time, in order of first appearance."""
-    if not isinstance(frame, pd.DataFrame):
+    if not isinstance(frame := pandas_frame(frame), pd.DataFrame):
         raise TypeError(f"a panel must be a DataFrame, not {type(frame).__name__}")
     if missing := [name for name in columns if name not in frame]:
         raise ValueError(f"the frame lacks the columns {missing}; it has {list(frame.columns)}")
