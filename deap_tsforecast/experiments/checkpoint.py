@@ -1,7 +1,7 @@
-"""Saving a run of `eaElitist`, and resuming it."""
+"""Saving a run of `eaElitist` or `eaIslands`, and resuming it."""
 
 import random
-import time
+from collections.abc import Mapping
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
@@ -9,25 +9,24 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
-from .._core.documents import FilePath, read_document, write_document
+from .._core.documents import FilePath
 from .._core.json_values import from_json, to_json
-from ..evolution.population import gather
 from ..evolution.search import Search
-from .fingerprint import fingerprint, software
+from .checkpoint_file import HALL, INHERITANCE, CheckpointFile
+from .fingerprint import software
 from .search_data import Codec, dump_logbook, emptied, extend_logbook
-from .seed_recovery import seed_behind
 
-_FORMAT = ("deap_tsforecast checkpoint", 2)
 # Another callback may steer the run through these.
 _STEERED = ("cxpb", "mutpb", "improvepb", "elite", "stop")
-_HALL, _INHERITANCE = "halloffame", "inheritance or ngen"
 
 
 class Checkpoint:
-    """An `eaElitist` callback that saves the run, and resumes it if its file exists. List it last.
+    """Saves a run, and resumes it if its file exists.
 
-    The first and last generations are always saved. A file of another problem or of another
-    `random.seed` is refused. The attribute `resumed` is the generation that was loaded, or None.
+    Give it to `eaElitist` as the last of its `callbacks`, or to `eaIslands` as `checkpoint`. The
+    first and last generations are always saved; for islands, the first and last migrations. A file
+    of another problem or of another `random.seed` is refused. The attribute `resumed` is the
+    generation that was loaded, or None.
 
     :param path: The JSON file.
     :param every: Also save every so many generations.
@@ -64,14 +63,24 @@ class Checkpoint:
         """
         sample = search.population.individuals(np.zeros(1, np.int64))[0]
         self._codec = Codec(search.toolbox, sample)
-        self._digests = {name: fingerprint(part) for name, part in self._parts(search).items()}
-        self._first_state = list(random.getstate()[1])
+        self._file, saved = self.open(search, {})
+        if saved is not None:
+            self._resume(search, saved)
+
+    def open(
+        self, search: Search, more: Mapping[str, Any]
+    ) -> tuple[CheckpointFile, dict[str, Any] | None]:
+        """Find the file of a run that is starting.
+
+        :param search: The run, or one of its islands.
+        :param more: Further settings that a saved run must share, by name.
+        :returns: The file, and what it holds or None.
+        """
         self.resumed = None
-        if self.path.exists():
-            self._resume(search, read_document(self.path, *_FORMAT))
-        else:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-        self._saved_at = time.monotonic()
+        file = CheckpointFile(self.path, self.every, self.seconds, {**self._parts(search), **more})
+        if (saved := file.read(search.ngen)) is not None:
+            self.resumed = saved["generation"]
+        return file, saved
 
     def __call__(self, search: Search) -> None:
         """Save the run if that is due.
@@ -79,12 +88,7 @@ class Checkpoint:
         :param search: The run, after a generation.
         """
         generation = search.generation
-        if (
-            generation in (0, search.ngen)
-            or search.stop
-            or (self.every and generation % self.every == 0)
-            or time.monotonic() - self._saved_at >= self.seconds
-        ):
+        if generation in (0, search.ngen) or search.stop or self._file.due(generation):
             self._save(search)
 
     def _parts(self, search: Search) -> dict[str, Any]:
@@ -94,79 +98,31 @@ class Checkpoint:
             "population size": len(search.population),
             "fitness weights": tuple(search.population.weights),
             # The share of cases grows with the share of `ngen` that has passed.
-            _INHERITANCE: search.inheritance and (astuple(search.inheritance), search.ngen),
+            INHERITANCE: search.inheritance and (astuple(search.inheritance), search.ngen),
         } | {name: getattr(search, name) for name in _STEERED}
         if self.problem is not None:
-            return parts | {"problem": self.problem, _HALL: _hall_settings(hall)}
-        parts[_HALL] = emptied(hall, search.toolbox, "toolbox")
+            return parts | {"problem": self.problem, HALL: _hall_settings(hall)}
+        parts[HALL] = emptied(hall, search.toolbox, "toolbox")
         toolbox = {f"toolbox.{name}": part for name, part in vars(search.toolbox).items()}
         toolbox.pop("toolbox.map", None)  # It changes the speed, not the result.
         return parts | {"software version": software(), "stats": search.stats} | toolbox
 
     def _save(self, search: Search) -> None:
-        hall = search.halloffame
-        content = {
-            "problem": self._digests,
+        content = self._codec.dump_search(search) | {
             "settings": {name: getattr(search, name) for name in _STEERED},
-            "population": self._codec.dump(search.individuals()),
-            "cases": search.cases,
-            "halloffame": None if hall is None else self._codec.dump_hall(hall),
             "logbook": dump_logbook(search.logbook),
-            "generation": search.generation,
             "random": to_json((random.getstate(), np.random.get_state()), typed=True),
-            "first state": self._first_state,
         }
-        write_document(self.path, *_FORMAT, content)
-        self._saved_at = time.monotonic()
-
-    def _check_problem(self, saved: dict[str, Any]) -> None:
-        now, then = self._digests, saved["problem"]
-        if "first state" not in saved:
-            # In format 1 these digests hold that release's version, so only say who had one.
-            absent = fingerprint(None)
-            then = then | {
-                name: now[name]
-                for name in (_HALL, _INHERITANCE)
-                if absent not in (now[name], then[name])
-            }
-        if changed := [name for name in now | then if now.get(name) != then.get(name)]:
-            raise ValueError(
-                f"{str(self.path)!r} is a checkpoint of a different problem (it differs in "
-                f"{', '.join(changed)}); delete it or choose another path"
-            )
-
-    def _check_seed(self, saved: dict[str, Any], last_state: tuple[int, ...]) -> None:
-        state = saved.get("first state", last_state)
-        if state == self._first_state or (seed := seed_behind(self._first_state)) is None:
-            return
-        saved_seed = seed_behind(state)
-        # Format 1 has only the last state, and a long run's is too far from its seed to tell.
-        if seed != saved_seed and (saved_seed is not None or "first state" in saved):
-            theirs = "no seed" if saved_seed is None else f"seed {saved_seed}"
-            raise ValueError(
-                f"{str(self.path)!r} is a checkpoint of a run with {theirs}, and this run has "
-                f"seed {seed}; give each seed its own path"
-            )
+        self._file.write(search.generation, content)
 
     def _resume(self, search: Search, saved: dict[str, Any]) -> None:
-        python_state, numpy_state = from_json(saved["random"], typed=True)
-        self._check_problem(saved)
-        self._check_seed(saved, python_state[1])
-        if (reached := saved["generation"]) > search.ngen:
-            raise ValueError(
-                f"{str(self.path)!r} is at generation {reached}, past ngen={search.ngen}"
-            )
-        search.population = gather(self._codec.load(saved["population"]), search.toolbox)
-        search.cases = None if saved["cases"] is None else np.array(saved["cases"], np.uint64)
+        self._codec.load_search(saved, search)
         for name in _STEERED:
             setattr(search, name, saved["settings"][name])
-        if search.halloffame is not None:
-            self._codec.load_hall(saved["halloffame"], search.halloffame)
         extend_logbook(search.logbook, saved["logbook"])
-        self._first_state = saved.get("first state", self._first_state)
+        python_state, numpy_state = from_json(saved["random"], typed=True)
         random.setstate(python_state)
         np.random.set_state(numpy_state)
-        self.resumed = search.generation
 
 
 def _hall_settings(hall: Any) -> tuple[Any, ...] | None:

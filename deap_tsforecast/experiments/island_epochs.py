@@ -14,10 +14,19 @@ from ..evolution.dynamics import breeding_mean
 from ..evolution.population import Packed, Population, gather
 from ..evolution.search import Search
 from ..evolution.selection import best_first
-from .search_data import Codec, dump_logbook, emptied
+from .search_data import Codec, dump_logbook, emptied, extend_logbook
 from .seeding import seeded_task
 
 _PACKED_ARRAYS = ("forest", "wvalues", "errors", "stale")
+
+
+class Task(NamedTuple):
+    """What an island is sent: its state, any immigrants, a seed, and the generation to reach."""
+
+    state: bytes
+    immigrants: bytes | None
+    seed: int
+    until: int
 
 
 class Epoch(NamedTuple):
@@ -77,7 +86,19 @@ class Archipelago:
             self._codec.load_hall(hall_data, search.halloffame)
         return search
 
-    def advance(self, task: tuple[bytes, bytes | None, int, int]) -> Epoch:
+    def dump(self, state: bytes) -> dict[str, Any]:
+        """A frozen island as plain data."""
+        search = self.thaw(state)
+        return self._codec.dump_search(search) | {"logbook": dump_logbook(search.logbook)}
+
+    def load(self, data: Mapping[str, Any]) -> bytes:
+        """The frozen island that `dump` was given."""
+        search = self.found(self._codec.load(data["population"]))
+        self._codec.load_search(data, search)
+        extend_logbook(search.logbook, data["logbook"])
+        return self.freeze(search)
+
+    def advance(self, task: Task) -> Epoch:
         """Let the immigrants in, and evolve up to a generation."""
         state, immigrants, seed, until = task
         began = time.monotonic()

@@ -1,6 +1,5 @@
 """One search on many cores: populations that evolve apart and exchange their best."""
 
-import pickle
 import random
 from collections.abc import Sequence
 from typing import Any
@@ -14,8 +13,10 @@ from ..evolution.halloffame import LagHallOfFame, rescore_hall
 from ..evolution.inheritance import DataInheritance
 from ..evolution.stopping import Stopping
 from ..parallel import Pool
-from .island_epochs import Archipelago, Epoch
-from .search_data import emptied, extend_logbook
+from .checkpoint import Checkpoint
+from .island_epochs import Archipelago
+from .island_history import IslandHistory
+from .search_data import emptied
 
 
 def eaIslands(
@@ -37,6 +38,7 @@ def eaIslands(
     stagnation: int | None = None,
     progress: bool = False,
     inheritance: DataInheritance | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> tuple[Sequence[list[Any]], list[tools.Logbook]]:
     """`eaElitist` on each population, with migration around a ring.
 
@@ -61,6 +63,8 @@ def eaIslands(
     :param stagnation: Stop after this many generations in which the best of all has not improved.
     :param progress: Whether to show a progress bar.
     :param inheritance: A `DataInheritance`, to score each individual on a share of the rows.
+    :param checkpoint: A `Checkpoint`, which saves the islands as they migrate and resumes them,
+        on any number of workers.
     :returns: The populations, and a logbook for each.
 
     >>> import deap_tsforecast as tsf
@@ -75,14 +79,12 @@ def eaIslands(
     ):
         raise ValueError("populations must be a list of populations, none of them empty")
     checks.whole("interval", interval)
+    checks.whole("workers", workers)
     checks.whole("migrants", migrants, 0, min(map(len, populations)) - 1)
+    if not isinstance(checkpoint, Checkpoint | None):
+        raise TypeError(f"checkpoint must be a Checkpoint(path), not {checkpoint!r}")
     stopping = Stopping(ngen, target, stagnation, max_time)
     weight = populations[0][0].fitness.weights[0]
-
-    def reason_to_stop(epochs: list[Epoch]) -> str | None:
-        lasts = (epoch.last for epoch in epochs)
-        leader = max(lasts, key=lambda last: (last["record"] * weight, last["stagnant"]))
-        return stopping.reason(reached, leader["record"], leader["stagnant"], weight)
 
     rescore_hall(halloffame, toolbox)
     empty_hall = emptied(halloffame, toolbox, toolbox)
@@ -91,40 +93,50 @@ def eaIslands(
         "elite": elite, "improvepb": improvepb, "inheritance": inheritance,
     }  # fmt: skip
     world = Archipelago(toolbox, populations[0][0], empty_hall, migrants, settings)
-    # Each epoch draws from its own seed, so nothing else here may use up the caller's stream.
-    seeds = random.Random(random.getrandbits(64))
-    states = [world.freeze(world.found(own)) for own in populations]
-    arriving: Sequence[bytes | None] = [None] * len(states)
-    history: list[list[bytes]] = []
-    reached, stop, order = 0, None, list(range(len(states)))
-    with Pool(workers) as pool, tqdm(total=ngen, unit="gen", disable=not progress) as bar:
+    searches = [world.found(own) for own in populations]
+    history = IslandHistory(random.getrandbits(64), [*map(world.freeze, searches)])
+    file = None
+    if checkpoint is not None:
+        ring = {
+            "island sizes": [*map(len, populations)],
+            "interval": interval,
+            "migrants": migrants,
+        }
+        file, saved = checkpoint.open(searches[0], ring)
+        history = history if saved is None else IslandHistory.from_dict(saved, world)
+
+    stop, order = _reason_to_stop(history, stopping, weight), list(range(len(populations)))
+    bar = tqdm(total=ngen, initial=history.generation, unit="gen", disable=not progress)
+    with Pool(1 if stop else workers) as pool, bar:
         while stop is None:
-            step = min(interval, ngen - reached)
-            reached += step
-            tasks = [
-                (state, immigrants, seeds.getrandbits(64), reached)
-                for state, immigrants in zip(states, arriving, strict=True)
-            ]
-            done = dict(
-                zip(order, pool.map(world.advance, [tasks[at] for at in order]), strict=True)
-            )
-            epochs = [done[at] for at in range(len(tasks))]
+            step = min(interval, ngen - history.generation)
+            tasks = history.tasks(history.generation + step)
+            epochs = pool.map(world.advance, [tasks[at] for at in order])
+            done = dict(zip(order, epochs, strict=True))
+            history.append([done[at] for at in range(len(tasks))])
             # The slowest go first, so that no worker waits long for the last one.
             order = sorted(order, key={at: -done[at].seconds for at in order}.__getitem__)
-            states = [epoch.state for epoch in epochs]
-            if len(epochs) > 1:
-                arriving = [epochs[at - 1].emigrants for at in range(len(epochs))]
-            history.append([epoch.log for epoch in epochs])
-            stop = reason_to_stop(epochs)
+            stop, reached = _reason_to_stop(history, stopping, weight), history.generation
+            first_or_last = reached == interval or stop or reached + interval > ngen
+            # An epoch that `ngen` cut short is not saved: a longer run would not have paused there.
+            if file and step == interval and (first_or_last or file.due(reached, interval)):
+                file.write(reached, history.to_dict(world))
             bar.update(step)
 
-    for population, state in zip(populations, states, strict=True):
+    for population, state in zip(populations, history.states, strict=True):
         search = world.thaw(state)
         search.rescore(np.arange(len(search.population)))
         population[:] = search.individuals()
         if halloffame is not None:
             _merge(halloffame, search.halloffame)
-    return populations, [_logbook(logs, stop) for logs in zip(*history, strict=True)]
+    return populations, history.logbooks(stop)
+
+
+def _reason_to_stop(history: IslandHistory, stopping: Stopping, weight: float) -> str | None:
+    if not history.lasts:
+        return None
+    leader = max(history.lasts, key=lambda last: (last["record"] * weight, last["stagnant"]))
+    return stopping.reason(history.generation, leader["record"], leader["stagnant"], weight)
 
 
 def _merge(hall: Any, other: Any) -> None:
@@ -135,11 +147,3 @@ def _merge(hall: Any, other: Any) -> None:
     for member in other:
         hall.update([member])
     hall.discovered |= other.discovered
-
-
-def _logbook(logs: Sequence[bytes], stop: str) -> tools.Logbook:
-    logbook = tools.Logbook()
-    for log in logs:
-        extend_logbook(logbook, pickle.loads(log))
-    logbook.header, logbook.stop = ["gen", "nevals", "best", "mean", "size"], stop
-    return logbook

@@ -4,9 +4,12 @@ import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 from deap import base, tools
 
 from .._core.json_values import from_json, to_json
+from ..evolution.population import gather
+from ..evolution.search import Search
 from .fingerprint import own_state
 
 
@@ -66,6 +69,22 @@ class Codec:
         hall.keys.extend(member.fitness for member in reversed(hall.items))
         if data["discovered"] is not None:
             hall.discovered.update(from_json(data["discovered"], typed=True))
+
+    def dump_search(self, search: Search) -> dict[str, Any]:
+        """A search's population, the cases that each member was scored on, and its hall."""
+        hall = search.halloffame
+        return {
+            "population": self.dump(search.individuals()),
+            "cases": search.cases,
+            "halloffame": None if hall is None else self.dump_hall(hall),
+        }
+
+    def load_search(self, data: Mapping[str, Any], search: Search) -> None:
+        """Put what `dump_search` gave into `search`."""
+        search.population = gather(self.load(data["population"]), search.toolbox)
+        search.cases = None if data["cases"] is None else np.array(data["cases"], np.uint64)
+        if search.halloffame is not None:
+            self.load_hall(data["halloffame"], search.halloffame)
 
 
 def emptied(hall: Any, toolbox: base.Toolbox, stand_in: Any) -> Any:

@@ -6,6 +6,7 @@ import pytest
 from deap import tools
 
 import deap_tsforecast as tsf
+from deap_tsforecast.experiments.island_epochs import Archipelago
 
 TABLE = tsf.LagTable(tsf.datasets.kim_zhang_laser()[:300], 4)
 
@@ -91,3 +92,83 @@ def test_migration_does_not_count_as_selection():
     for logbook in logbooks:
         assert logbook[4]["adjusted"] != logbook[3]["adjusted"]
         np.testing.assert_allclose(logbook.select("differential")[1:], 0, atol=1e-12)
+
+
+class Crash(Exception):
+    pass
+
+
+def outcome(make=tsf.formula_toolbox, hall=lambda toolbox: tsf.LagHallOfFame(3), **options):
+    """All that a run leaves behind, as text."""
+    toolbox = make(TABLE)
+    stats, hof = tools.MultiStatistics(length=tools.Statistics(len)), hall(toolbox)
+    stats.register("mean", np.mean)
+    populations, logbooks = islands(toolbox, stats=stats, halloffame=hof, **{"ngen": 14} | options)
+    members = [[(toolbox.encode(i), i.fitness.values) for i in own] for own in [*populations, hof]]
+    logs = [(list(own), list(own.chapters["length"]), own.stop) for own in logbooks]
+    discovered = sorted(map(sorted, getattr(hof, "discovered", ())))
+    return repr((members, logs, discovered, random.random()))
+
+
+def crash_after(generation, monkeypatch, **options):
+    advance = Archipelago.advance
+
+    def crashing(world, task):
+        if task.until > generation:
+            raise Crash
+        return advance(world, task)
+
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr(Archipelago, "advance", crashing)
+        outcome(**options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"count": 1},
+        {"make": tsf.network_toolbox},
+        {"make": partial(tsf.formula_toolbox, constant_steps=3, scaling="terms")},
+        {"inheritance": tsf.DataInheritance(0.3, 0.6), "hall": lambda toolbox: tsf.SizeFront()},
+        {"hall": partial(tsf.DiverseHallOfFame, 4)},
+    ],
+)
+def test_resumed_islands_are_the_uninterrupted_ones(tmp_path, monkeypatch, options):
+    checkpoint = tsf.Checkpoint(tmp_path / "new" / "run.json", every=5)
+    crash_after(9, monkeypatch, checkpoint=checkpoint, **options)
+    assert outcome(checkpoint=checkpoint, **options) == outcome(**options)
+    assert checkpoint.resumed == 6  # the first migration after generation 5
+
+
+@pytest.mark.parametrize(("ngen", "resumed"), [(2, None), (6, 6), (8, 6)])
+def test_finished_islands_are_returned_or_extended(tmp_path, ngen, resumed):
+    checkpoint = tsf.Checkpoint(tmp_path / "run.json")
+    first, again = (outcome(checkpoint=checkpoint, ngen=ngen) for _ in range(2))
+    assert first == again == outcome(ngen=ngen)
+    assert outcome(checkpoint=checkpoint) == outcome() and checkpoint.resumed == resumed
+    with pytest.raises(ValueError, match=f"generation 12, past ngen={ngen}"):
+        outcome(checkpoint=checkpoint, ngen=ngen)
+
+
+def test_islands_that_met_a_stopping_rule_stay_stopped(tmp_path):
+    still = {"stagnation": 5, "cxpb": 0, "mutpb": 0, "improvepb": 0}
+    checkpoint = tsf.Checkpoint(tmp_path / "run.json")
+    assert outcome(checkpoint=checkpoint, **still) == outcome(checkpoint=checkpoint, **still)
+    assert checkpoint.resumed == 6
+
+
+def test_a_checkpoint_of_other_islands_is_refused(tmp_path):
+    checkpoint, toolbox = tsf.Checkpoint(tmp_path / "run.json"), tsf.formula_toolbox(TABLE)
+    islands(toolbox, checkpoint=checkpoint)
+    for change, part in [("count", "island sizes"), ("interval",) * 2, ("migrants",) * 2]:
+        with pytest.raises(ValueError, match=rf"differs in {part}\)"):
+            islands(toolbox, checkpoint=checkpoint, **{change: 4})
+    with pytest.raises(ValueError, match="differs in island sizes"):
+        tsf.eaElitist(toolbox.population(n=20), toolbox, 0.9, 0.2, 8, callbacks=[checkpoint])
+    random.seed(2)
+    populations = [toolbox.population(n=20) for _ in range(3)]
+    with pytest.raises(ValueError, match="seed 1, and this run has seed 2"):
+        tsf.eaIslands(populations, toolbox, 0.9, 0.2, 8, interval=3, checkpoint=checkpoint)
+    with pytest.raises(TypeError, match="must be a Checkpoint"):
+        islands(checkpoint="run.json")

@@ -74,20 +74,21 @@ def test_an_experiment_is_the_same_on_1_2_and_4_workers(pools):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_islands_are_the_same_on_1_2_and_4_workers(pools, family):
-    outcomes = set()
-    for workers in pools:
+def test_islands_are_the_same_on_1_2_and_4_workers_and_when_resumed(pools, family, tmp_path):
+    def outcome(workers, ngen=7, checkpoint=None):
         toolbox, hof = FAMILIES[family](TRAIN), tsf.LagHallOfFame(5)
         random.seed(1)
         populations, logbooks = tsf.eaIslands(
-            [toolbox.population(n=20) for _ in range(4)], toolbox, 0.9, 0.2, 7,
-            tools.Statistics(len), hof, interval=3, workers=workers,
+            [toolbox.population(n=20) for _ in range(4)], toolbox, 0.9, 0.2, ngen,
+            tools.Statistics(len), hof, interval=3, workers=workers, checkpoint=checkpoint,
         )  # fmt: skip
         members = [described(toolbox, own) for own in [*populations, hof]]
-        outcomes.add(
-            repr((members, logbooks, sorted(map(sorted, hof.discovered)), random.random()))
-        )
-    assert len(outcomes) == 1
+        return repr((members, logbooks, sorted(map(sorted, hof.discovered)), random.random()))
+
+    checkpoint = tsf.Checkpoint(tmp_path / "run.json")
+    outcome(2, 4, checkpoint)
+    assert len({outcome(4, 7, checkpoint), *map(outcome, pools)}) == 1
+    assert checkpoint.resumed == 3
 
 
 @pytest.mark.parametrize("family", FAMILIES)
