@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._core import checks
 from .._core.arrays import Floats
+from ..models.html_tables import frame_html
 from ..models.intervals import Levels, checked_levels
 from ..models.model import Model
 from ..models.recipe import RECIPE
@@ -82,8 +83,14 @@ class Backtest:
 
     def __str__(self) -> str:
         scores = self.scores()
-        lines = [scores.to_string(float_format="{:.4g}".format, na_rep="")]
-        lines += [
+        table = scores.to_string(float_format="{:.4g}".format, na_rep="")
+        return "\n".join([table, *self._notes(scores)])
+
+    def _repr_html_(self) -> str:
+        return frame_html(scores := self.scores(), notes=self._notes(scores))
+
+    def _notes(self, scores: pd.DataFrame) -> list[str]:
+        lines = [
             f"The {own:g}% interval covers {share:.0%}." for own, share in self.coverage().items()
         ]
         measure = "mase" if "unique_id" in self.forecasts else "mae"
@@ -92,7 +99,7 @@ class Backtest:
         ]
         if better:
             lines.append(f"The forecaster does not beat: {', '.join(better)}.")
-        return "\n".join(lines)
+        return lines
 
 
 def _linear(train: Observed) -> Model | None:

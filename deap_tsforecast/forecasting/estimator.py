@@ -15,6 +15,7 @@ from .._core.pickling import dumps
 from ..models.model import Primitives
 from ..models.recipe import Recipe
 from ..parallel.pool import Pool
+from .display import SummaryText
 from .fitted import Fitted
 from .panel.shared import Group, Shared
 from .saving import FORMAT_VERSION, from_content, to_content
@@ -36,6 +37,13 @@ class Estimator(Settings):
         values = {own: getattr(self, own.name) for own in fields(self)}
         changed = [f"{own.name}={value!r}" for own, value in values.items() if value != own.default]
         return f"{type(self).__name__}({', '.join(changed)})"
+
+    def summary(self) -> str:
+        """What was fitted, as text for people."""
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str | None:
+        return SummaryText(self.summary()).to_html(repr(self)) if self._series else None
 
     def __getstate__(self) -> bytes:
         return dumps(self.__dict__)  # a toolbox factory is often a lambda

@@ -14,6 +14,7 @@ from ..series.features import Feature
 from ..series.rows import History, Rows, steps_ahead
 from ..series.summaries import PROJECTED
 from . import simulation
+from .equations import equations
 
 if TYPE_CHECKING:
     from .transform import Transform
@@ -154,6 +155,18 @@ class Model(Protocol):
         `FormulaModel.of(model)` uses this to write any model as one formula.
         """
         raise ValueError(f"a {self.kind or type(self).__name__} has no formula")
+
+    def to_latex(self, digits: int = 4) -> str:
+        """A bare formula as LaTeX. For any other model, use `FormulaModel.of(model).to_latex()`.
+
+        :param digits: The significant figures of each number.
+        """
+        raise ValueError(f"a {type(self).__name__} is not a bare formula; use FormulaModel.of")
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        """What a notebook shows: its members' equations, or else its text."""
+        latex = equations(self.members())
+        return {"text/plain": str(self)} | ({"text/latex": latex} if latex else {})
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:

@@ -24,7 +24,8 @@ def exact(value: float) -> Any:
     return sympy.Float(repr(float(value)), 17) if math.isfinite(value) else sympy.sympify(value)
 
 
-def _latex_text(text: str) -> str:
+def latex_text(text: str) -> str:
+    """Text that LaTeX shows as it is."""
     escaped = re.sub(r"[\\~^&%$#_{}]", lambda m: _LATEX_ESCAPES.get(m[0], "\\" + m[0]), text)
     return rf"\text{{{' '.join(escaped.split())}}}"
 
@@ -37,10 +38,10 @@ def to_latex(expression: Any, features: Iterable[Feature], digits: int = 4) -> s
     names = {}
     for feature in features:
         if isinstance(feature, Lag | DriverLag) and type(feature) in (Lag, DriverLag):
-            base = "y" if isinstance(feature, Lag) else _latex_text(feature.driver)
+            base = "y" if isinstance(feature, Lag) else latex_text(feature.driver)
             names[symbol(feature)] = f"{base}_{{t{-feature.lag or ''}}}"
         else:
-            names[symbol(feature)] = _latex_text(feature.label)
+            names[symbol(feature)] = latex_text(feature.label)
 
     class Printer(LatexPrinter):
         def _print_Float(self, number: Any) -> str:

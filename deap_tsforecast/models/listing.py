@@ -1,0 +1,44 @@
+"""Individuals as a table."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+from deap import base
+
+from .html_tables import FormulaFrame
+
+
+def individuals_frame(
+    individuals: Iterable[Any], toolbox: base.Toolbox | None = None
+) -> pd.DataFrame:
+    """List a hall of fame, a Pareto front or a population.
+
+    :param individuals: Any DEAP individuals.
+    :param toolbox: The toolbox that scored them, to show their models with the fitted weights.
+    :returns: A row for each, in order: its `fitness` (or `objective 1`, `objective 2`, ...), its
+        `error` before any penalty, its `size`, and its `model` or else the bare `individual`.
+
+    >>> import deap_tsforecast as tsf
+    >>> toolbox = tsf.formula_toolbox(tsf.LagTable(tsf.datasets.laser()[:200], 3))
+    >>> population, _ = tsf.eaElitist(toolbox.population(n=20), toolbox, 0.9, 0.1, 2)
+    >>> list(tsf.individuals_frame(population, toolbox))
+    ['fitness', 'error', 'size', 'model']
+    """
+    rows = []
+    for individual in individuals:
+        fitness = individual.fitness
+        count = len(fitness.weights)
+        names = [f"objective {at + 1}" for at in range(count)] if count > 1 else ["fitness"]
+        values = fitness.values if fitness.valid else [math.nan] * count
+        row: dict[str, Any] = dict(zip(names, values, strict=True))
+        if hasattr(fitness, "error"):
+            row["error"] = fitness.error if fitness.valid else math.nan
+        row["size"] = len(individual)
+        if toolbox is None:
+            row["individual"] = str(individual)
+        else:
+            row["model"] = str(toolbox.model(individual))
+        rows.append(row)
+    return FormulaFrame(rows)
