@@ -12,7 +12,9 @@ from .._core import checks
 from .._core.arrays import Floats
 from .._core.documents import FilePath
 from .._core.json_values import from_json
+from ..models.html_tables import frame_html
 from ..parallel import Failure
+from .friedman import FriedmanTest
 from .single_run import KEYS, Key, Record
 from .statistics import describe_sample, holm, rank_test
 from .store import load_all
@@ -69,14 +71,22 @@ class Results:
         errors = pd.DataFrame(failed, columns=[*KEYS, "error", "traceback"])
         return cls(pd.DataFrame(runs), pd.concat(logs, ignore_index=True), errors, reused)
 
+    def column(self, name: str | None = None) -> str:
+        """Check the name of a numeric column of `runs`.
+
+        :param name: By default the test error or, without test tables, the training error.
+        :returns: The name.
+        """
+        numeric = self.runs.drop(columns=KEYS).select_dtypes(["number", "bool"])
+        if name is None:
+            known = numeric.dropna(axis=1, how="all")
+            name = next(own for own in ("test_error", "train_error", "fitness") if own in known)
+        checks.one_of("column", name, list(numeric))
+        return name
+
     def _samples(self, column: str | None) -> dict[tuple[str, str], Floats]:
         """The known values of each series and variant."""
-        numeric = self.runs.drop(columns=KEYS).select_dtypes(["number", "bool"])
-        if column is None:
-            known = numeric.dropna(axis=1, how="all")
-            column = next(n for n in ("test_error", "train_error", "fitness") if n in known)
-        checks.one_of("column", column, list(numeric))
-        groups = numeric[column].groupby([self.runs["series"], self.runs["variant"]], sort=False)
+        groups = self.runs.groupby(["series", "variant"], sort=False)[self.column(column)]
         found = {key: group.dropna().to_numpy(float) for key, group in groups}
         labels = pd.concat([self.runs[KEYS], self.failures[KEYS]])
         every = itertools.product(labels["series"].unique(), labels["variant"].unique())
@@ -122,6 +132,41 @@ class Results:
         frame = pd.DataFrame(rows, columns=["series", "variant", "other", "lower", "p"])
         frame["p_holm"] = holm(frame["p"].to_numpy(float))
         return frame.set_index(["series", "variant", "other"])
+
+    def friedman(
+        self,
+        column: str | None = None,
+        variants: Sequence[str] | None = None,
+        *,
+        alpha: float = 0.05,
+        maximise: bool = False,
+    ) -> FriedmanTest:
+        """Friedman's test across the series, with Nemenyi's for each pair (Demšar 2006).
+
+        A variant's score on a series is the median of its runs. Seeds are not separate blocks,
+        since runs on one series say little about another.
+
+        :param column: The column of `runs` to rank by, with the same default as in `summary`.
+        :param variants: The variants to rank; by default, all.
+        :param alpha: The chance of finding a difference where there is none.
+        :param maximise: Whether a higher value is the better one.
+        :returns: The test, with its mean ranks and critical difference.
+        """
+        scores: dict[str, dict[str, float]] = {}
+        for (name, variant), values in self._samples(column).items():
+            scores.setdefault(variant, {})[name] = np.median(values) if len(values) else np.nan
+        for variant in variants or ():
+            checks.one_of("each of variants", variant, scores)
+        frame = pd.DataFrame(scores).rename_axis(index="series", columns="variant")
+        return FriedmanTest(frame if variants is None else frame[list(variants)], alpha, maximise)
+
+    def _repr_html_(self) -> str:
+        column = self.column()
+        table = self.summary(column)[["runs", "failed", "mean", "sd", "median"]]
+        if column == "test_error":
+            naive = self.runs.groupby(["series", "variant"])["naive_error"].median()
+            table = table.assign(naive=naive)
+        return frame_html(table, f"{self!r}: {column.replace('_', ' ')}")
 
     def __repr__(self) -> str:
         return f"Results({len(self.runs)} runs, {len(self.failures)} failed, {self.reused} reused)"

@@ -4,6 +4,8 @@ from .forecasts import backtest as backtest
 from .forecasts import fan_chart as fan_chart
 from .graph import network_graph as network_graph
 from .importance import lag_importance as lag_importance
+from .ranks import critical_difference as critical_difference
+from .runs import box_plot as box_plot
 from .searches import convergence as convergence
 from .searches import error_against_size as error_against_size
 from .searches import selection_dynamics as selection_dynamics

@@ -1,6 +1,7 @@
 """How searches went."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,25 +11,42 @@ from matplotlib.axes import Axes
 
 from ..evolution.dynamics import dynamics
 from ..evolution.halloffame import SizeFront, raw_error
+from ..experiments.results import Results
+from ..experiments.single_run import KEYS
 from . import style
+from .panels import Names, by_series, chosen
+from .runs import errors_against_sizes
 from .text import PLAIN, printable
 
 Runs: TypeAlias = tools.Logbook | Sequence[tools.Logbook]
 
 
-def _field(runs: Runs, field: str) -> pd.DataFrame:
-    """One field by generation, with a column for each run."""
+def _logs(runs: Runs) -> pd.DataFrame:
+    """Logbooks in the form of `Results.logs`, numbered in its `seed` column."""
     logbooks = [runs] if isinstance(runs, tools.Logbook) else list(runs)
     if not all(isinstance(own, tools.Logbook) for own in logbooks):
-        raise TypeError("expected a Logbook, or a list of them")
+        raise TypeError("expected Results, a Logbook, or a list of them")
     if not logbooks or not all(logbooks):
         raise ValueError("there is no generation to plot")
-    frames = [dynamics(own) for own in logbooks]
-    for frame in frames:
-        if field not in frame:
-            raise ValueError(f"the logbook has no field {field!r}; it has {list(frame)}")
-    table = pd.concat([frame[field] for frame in frames], axis=1, ignore_index=True)
-    return table.astype(float).replace([np.inf, -np.inf], np.nan).sort_index()
+    frames = [dynamics(own).rename(columns={"seed": "stats_seed"}) for own in logbooks]
+    return pd.concat(frames, keys=range(len(frames)), names=["seed"]).reset_index()
+
+
+def _field(logs: pd.DataFrame, field: str) -> pd.DataFrame:
+    """One field by generation, with a column for each run."""
+    fields = [own for own in logs if own not in (*KEYS, "gen")]
+    if field not in fields:
+        raise ValueError(f"the logbook has no field {field!r}; it has {fields}")
+    if logs.empty:  # every run of a variant failed on this series
+        return pd.DataFrame({0: []}, dtype=float)
+    table = logs.pivot(index="gen", columns="seed", values=field)
+    return table.astype(float).replace([np.inf, -np.inf], np.nan)
+
+
+def _refuse_names(**names: Names) -> None:
+    for what, given in names.items():
+        if given is not None:
+            raise TypeError(f"{what}= chooses among Results, but this is not one")
 
 
 def _draw(ax: Axes, table: pd.DataFrame, colour: str, label: str) -> Any:
@@ -43,81 +61,114 @@ def _draw(ax: Axes, table: pd.DataFrame, colour: str, label: str) -> Any:
     return ax.plot(table.index, middle, color=colour, marker=marker, label=label)[0]
 
 
-def _tame(ax: Axes, table: pd.DataFrame) -> None:
-    """Use a logarithmic scale if the values span many powers of ten, as one wild formula causes."""
-    values = table.stack().dropna()
-    sizes = values[values != 0].abs()
-    if sizes.max() > 1000 * (usual := sizes.quantile(0.25, "lower")):
-        if (values > 0).all():
-            ax.set_yscale("log")
-        else:
-            ax.set_yscale("symlog", linthresh=usual)
-        ax.autoscale(axis="y")
-
-
 def convergence(
-    logbooks: Runs | Mapping[str, Runs], field: str = "best", *, ax: Axes | None = None
-) -> Axes:
-    """Draw a field of a logbook by generation.
+    logbooks: Results | Runs | Mapping[str, Runs],
+    field: str = "best",
+    *,
+    series: Names = None,
+    variant: Names = None,
+    ax: Any = None,
+) -> Any:
+    """Draw a field of a logbook by generation. Several runs give their median and quartiles.
 
-    :param logbooks: A logbook; a list of them, for their median and quartiles; or a dict of
-        either, to compare settings.
+    :param logbooks: An experiment's `Results`, for a band for each variant; a logbook; a list of
+        them; or a dict of either, to compare settings.
     :param field: The column of the logbook.
-    :param ax: The axes to draw on; by default, those of a new figure.
-    :returns: The axes.
+    :param series: The series of `Results` to draw, or a list; by default, all. Each gets a panel.
+    :param variant: The variant of `Results` to draw, or a list; by default, all.
+    :param ax: The axes to draw on, one for each series; by default, those of a new figure.
+    :returns: The axes, in an array if there are several series.
     """
-    named = logbooks if isinstance(logbooks, Mapping) else {"": logbooks}
-    tables = {printable(name, 50): _field(runs, field) for name, runs in named.items()}
-    ax = style.axes(ax)
-    lines = [
-        _draw(ax, table, style.COLOURS[at % len(style.COLOURS)], name)
-        for at, (name, table) in enumerate(tables.items())
-    ]
-    for at, line in enumerate(lines):
-        line.set_linestyle(("-", "--", ":")[at // len(style.COLOURS) % 3])
-    _tame(ax, pd.concat(tables.values()))
+    if not isinstance(logbooks, Results):
+        _refuse_names(series=series, variant=variant)
+        named = logbooks if isinstance(logbooks, Mapping) else {"": logbooks}
+        tables = {name: _field(_logs(runs), field) for name, runs in named.items()}
+        return _draw_bands(style.axes(ax), tables, field, legend=isinstance(logbooks, Mapping))
+    variants = chosen("variant", variant, logbooks.logs)
+
+    def draw(logs: pd.DataFrame, ax: Axes) -> None:
+        tables = {name: _field(logs[logs["variant"] == name], field) for name in variants}
+        _draw_bands(ax, tables, field, legend=True)
+
+    return by_series(logbooks.logs, series, ax, draw)
+
+
+def _draw_bands(ax: Axes, tables: Mapping[str, pd.DataFrame], field: str, legend: bool) -> Axes:
+    names, lines = [printable(name, 50) for name in tables], []
+    for at, (name, table) in enumerate(zip(names, tables.values(), strict=True)):
+        lines.append(_draw(ax, table, style.colour(at), name))
+        lines[-1].set_linestyle(("-", "--", ":")[at // len(style.COLOURS) % 3])
+    style.fit_scale(ax, pd.concat(tables.values()))
     ax.set_ylabel("best fitness" if field == "best" else printable(field, 50), **PLAIN)
     ax.grid(axis="y", alpha=0.25)
-    if isinstance(logbooks, Mapping):
-        for text in ax.legend(lines, list(tables), fontsize="small", frameon=False).get_texts():
-            text.set(**PLAIN)
+    if legend:
+        style.named_legend(ax, lines, names)
     return ax
 
 
-def selection_dynamics(logbooks: Runs, *, cumulative: bool = True, ax: Axes | None = None) -> Axes:
+def selection_dynamics(
+    logbooks: Results | Runs,
+    *,
+    cumulative: bool = True,
+    series: Names = None,
+    variant: str | None = None,
+    ax: Any = None,
+) -> Any:
     """Draw the selection differential S, the response R and the heritability R/S.
 
-    :param logbooks: A logbook of `eaElitist`, or a list of them.
+    :param logbooks: A logbook of `eaElitist`, a list of them, or an experiment's `Results`.
     :param cumulative: Whether to draw running sums.
-    :param ax: The axes to draw on; by default, those of a new figure.
-    :returns: The axes.
+    :param series: The series of `Results` to draw, or a list; by default, all. Each gets a panel.
+    :param variant: The one variant of `Results` to draw, if it has several.
+    :param ax: The axes to draw on, one for each series; by default, those of a new figure.
+    :returns: The axes, in an array if there are several series.
     """
+    if not isinstance(logbooks, Results):
+        _refuse_names(series=series, variant=variant)
+        return _draw_dynamics(_logs(logbooks), ax, cumulative)
+    logs = logbooks.logs
+    if len(variants := chosen("variant", variant, logs)) > 1:
+        raise ValueError(f"choose one of {variants} with variant=")
+    draw = partial(_draw_dynamics, cumulative=cumulative)
+    return by_series(logs[logs["variant"] == variants[0]], series, ax, draw)
+
+
+def _draw_dynamics(logs: pd.DataFrame, ax: Axes | None, cumulative: bool) -> Axes:
     prefix = "cumulative_" * cumulative
-    differential, response = (
-        _field(logbooks, prefix + own) for own in ("differential", "response")
-    )
+    differential, response = (_field(logs, prefix + own) for own in ("differential", "response"))
     ax = style.axes(ax)
     ax.axhline(0, color=style.GREY, linewidth=0.8)
     _draw(ax, differential, style.ORANGE, "selection differential S")
     _draw(ax, response, style.BLUE, "response R")
-    _tame(ax, pd.concat([differential, response]))
-    ax.set_ylabel("cumulative " * cumulative + "change in mean fitness")
-    heritability = _field(logbooks, "heritability").ffill().iloc[-1].median()
+    style.fit_scale(ax, pd.concat([differential, response]))
+    ax.set_ylabel("cumulative\n" * cumulative + "change in mean fitness")
+    heritability = _field(logs, "heritability").ffill().iloc[-1].median()
     if np.isfinite(heritability):
         ax.set_title(f"realised heritability {heritability:.2g}", fontsize="medium")
     return style.finish(ax)
 
 
 def error_against_size(
-    individuals: Iterable[Any], *, baseline: float | None = None, ax: Axes | None = None
-) -> Axes:
+    individuals: Results | Iterable[Any],
+    *,
+    baseline: float | None = None,
+    series: Names = None,
+    ax: Any = None,
+) -> Any:
     """Draw scored individuals, and the front of those that no smaller one beats.
 
-    :param individuals: A population or a hall of fame.
+    :param individuals: A population or a hall of fame. An experiment's `Results` gives instead the
+        best of each run by variant, with its test error and the naive forecast's.
     :param baseline: The naive forecast's error, which is drawn as a line.
-    :param ax: The axes to draw on; by default, those of a new figure.
-    :returns: The axes.
+    :param series: The series of `Results` to draw, or a list; by default, all. Each gets a panel.
+    :param ax: The axes to draw on, one for each series; by default, those of a new figure.
+    :returns: The axes, in an array if there are several series.
     """
+    if isinstance(individuals, Results):
+        if baseline is not None:
+            raise TypeError("Results have their own baseline, in the column naive_error")
+        return errors_against_sizes(individuals, series, ax)
+    _refuse_names(series=series)
     everyone, front = list(individuals), SizeFront()
     front.update(everyone)
     if not len(front):
