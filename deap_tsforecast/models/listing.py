@@ -21,9 +21,10 @@ def individuals_frame(
         `error` before any penalty, its `size`, and its `model` or else the bare `individual`.
 
     >>> import deap_tsforecast as tsf
+    >>> from deap_tsforecast.models.listing import individuals_frame
     >>> toolbox = tsf.formula_toolbox(tsf.LagTable(tsf.datasets.laser()[:200], 3))
     >>> population, _ = tsf.eaElitist(toolbox.population(n=20), toolbox, 0.9, 0.1, 2)
-    >>> list(tsf.individuals_frame(population, toolbox))
+    >>> list(individuals_frame(population, toolbox))
     ['fitness', 'error', 'size', 'model']
     """
     rows = []
