@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Bits, Floats
+from .arrays import Bits, Floats, Ints
 from .compiling import inner
 
 _GENERATOR: ContextVar[Any] = ContextVar("generator", default=random)
@@ -27,6 +27,17 @@ def seeds(count: int) -> Bits:
 def uniforms(count: int) -> Floats:
     """`count` numbers in [0, 1)."""
     return (seeds(count) >> np.uint64(11)) * 2.0**-53
+
+
+def choices(limit: int, count: int) -> Ints:
+    """What so many calls of `random.choice(range(limit))` give, leaving `random` as they would."""
+    parts = [np.empty(0, np.int64)]
+    while count:
+        # Each call takes the top bits of one 32-bit word after another, until they are in range.
+        words = np.frombuffer(random.randbytes(4 * count), "<u4") >> (32 - limit.bit_length())
+        parts.append(words[words < limit])
+        count -= len(parts[-1])
+    return np.concatenate(parts)
 
 
 @contextmanager

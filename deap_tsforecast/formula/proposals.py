@@ -119,7 +119,7 @@ class Proposer:
             text: share for text, share in bends.items() if self._spells(text, _BEND_SLOTS)
         }
         self.moves = [own for own in _MOVES if self._spells(own.template, _MOVE_SLOTS)]
-        self.able = bool(free and len(X)) and {"add", "mul"} <= words.keys()
+        self.able = bool(free and len(X) and language.one_type) and {"add", "mul"} <= words.keys()
         self._bend_table = self._table([*self.bends], _BEND_SLOTS)
         self._move_table = self._table([own.template for own in self.moves], _MOVE_SLOTS)
 

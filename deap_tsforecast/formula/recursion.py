@@ -144,7 +144,7 @@ def _operation(token: Any) -> tuple[int, int, int]:
     opcode = opcode_of(token.function or BUILT_IN[token.name][0], token.arity)
     if opcode != CUSTOM:
         return opcode, token.arity, 0
-    if (kernel := custom.kernel(token.function, token.arity)) is None:
+    if (kernel := custom.kernel(token.function, (float,) * token.arity)) is None:
         raise Uncompilable
     return CUSTOM, token.arity, kernel.address
 

@@ -116,7 +116,8 @@ def mutRefine(
 
     New constants are drawn to suit the values that they multiply or shift, so the series needs no
     scaling. The changes race on a sample of the rows, and only the leaders are fitted. A primitive
-    set that is not compiled, or lacks `add`, `mul` or continuous constants, gets `mutFormula`.
+    set that is not compiled, has several types, or lacks `add`, `mul` or continuous constants, gets
+    `mutFormula`.
 
     :param individual: The formula to mutate.
     :param scorer: The `FormulaScorer` of its primitive set.

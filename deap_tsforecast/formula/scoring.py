@@ -347,12 +347,12 @@ class FormulaScorer(Shipped):
 
     def tokens(self, forest: Forest, nodes: Sequence[Any] | None = None) -> Iterator[Tokens]:
         """Each tree as a formula that needs no primitive set."""
-        tunable, known = self.language.tunable, self.symbol_tokens
+        language, known = self.language, self.symbol_tokens
         for start, stop in zip(forest.starts, forest.stops, strict=True):
             codes, values = forest.codes[start:stop].tolist(), forest.values[start:stop].tolist()
             yield tuple(
-                (value if nodes is None else nodes[int(value)].value)
-                if tunable[code]
+                (language.constant(code, value) if nodes is None else nodes[int(value)].value)
+                if language.tunable[code]
                 else known[code]
                 for code, value in zip(codes, values, strict=True)
             )

@@ -44,8 +44,10 @@ class _Terms:
         self.scorer, self.language = scorer, scorer.language
         language, opcodes = self.language, self.language.opcodes.tolist()
         self.own = opcodes[: len(language.nodes)]
-        if language.symbols is None or not {ADD, MUL} <= set(self.own):
-            raise ValueError("adding or dropping terms needs a compiled set with add and mul")
+        if language.symbols is None or not language.one_type or not {ADD, MUL} <= set(self.own):
+            raise ValueError(
+                "adding or dropping terms needs a compiled set of one type, with add and mul"
+            )
         self.add, self.mul = ((self.own.index(opcode), 0.0) for opcode in (ADD, MUL))
         fitted, (self.error,) = scorer.fitted(language.pack([individual]))
         self.sum: _Sum = {(): 0.0}

@@ -69,7 +69,7 @@ def _fitted(tokens: Tokens, rows: Rows, free: Collection[int], steps: int) -> To
             values[at], fitted[count + at] = token, at in free
         elif token.function is None:
             opcodes[count + at], arities[count + at] = NAMES.index(token.name), token.arity
-        elif built := custom.kernel(token.function, token.arity):
+        elif built := custom.kernel(token.function, (float,) * token.arity):
             table[:3, count + at] = CUSTOM, token.arity, built.address
         else:
             return tokens

@@ -4,18 +4,30 @@ import itertools
 import math
 import threading
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
 import numba
 import numpy as np
 
-from ..._core.arrays import Floats
 from .pointers import KERNEL, view
+from .tracing import defined, traced
 
 Function = Callable[..., Any]
+Kinds = tuple[type, ...]  # of a primitive's operands: each is float or bool
+
+# The operands are looked up before the loop, which lets it vectorise.
+_LOOP = """
+def function(out, operands, count):
+    {views}result = view(out, count)
+    for row in range(count):
+        try:
+            result[row] = scalar({values})
+        except Exception:
+            result[row] = nan
+"""
 
 # Zeros, signs and overflow are where protected primitives take their other branch.
 _PROBES = (0.0, 1.0, -2.5, 0.3, 800.0, math.inf, math.nan)
@@ -24,10 +36,14 @@ _PROBES = (0.0, 1.0, -2.5, 0.3, 800.0, math.inf, math.nan)
 _FILTERS = threading.RLock()
 
 
-def _probes(arity: int) -> Floats:
+def _probes(kinds: Kinds) -> list[Any]:
+    """A column of trial values for each operand."""
+    arity = len(kinds)
     if arity <= 4:
-        return np.array(list(itertools.product(_PROBES, repeat=arity))).T.copy()
-    return np.random.default_rng(0).choice([*_PROBES, *_PROBES[:5] * arity], (arity, 2500))
+        columns = np.array(list(itertools.product(_PROBES, repeat=arity))).T.copy()
+    else:
+        columns = np.random.default_rng(0).choice([*_PROBES, *_PROBES[:5] * arity], (arity, 2500))
+    return [own > 0 if kind is bool else own for own, kind in zip(columns, kinds, strict=True)]
 
 
 @contextmanager
@@ -83,8 +99,8 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _agrees(result: Any, function: Function, probes: Floats) -> bool:
-    expected = np.asarray(_by_row(function, *probes), float)
+def _agrees(result: Any, expected: Any) -> bool:
+    expected = np.asarray(expected, float)
     same = np.isclose(result, expected, rtol=1e-9, atol=1e-12)
     return bool(np.all(same | ~(np.isfinite(expected) | np.isfinite(result))))
 
@@ -98,47 +114,49 @@ def _run_kernel(built: Any, *arguments: Any) -> Any:
     return result[()]
 
 
-@cache
-def _reader(arity: int) -> Function:
-    """A compiled function that reads one row of `arity` operands into a tuple."""
-    if not arity:
-        return numba.njit(lambda operands, row: ())
-    earlier = _reader(arity - 1)
-    return numba.njit(
-        lambda operands, row: (*earlier(operands, row), view(operands[arity - 1], row + 1)[row])
-    )
+def _compiled_loop(scalar: Function, kinds: Kinds) -> Any:
+    """A `KERNEL` that applies `scalar` to each row. The machine holds a boolean as 0 or 1."""
+    views = "".join(f"a{at} = view(operands[{at}], count); " for at in range(len(kinds)))
+    values = (f"a{at}[row]{' != 0' * (kind is bool)}" for at, kind in enumerate(kinds))
+    source = _LOOP.format(views=views, values=", ".join(values))
+    if hasattr(scalar, "__code__"):
+        scalar = numba.njit(error_model="numpy", boundscheck=True)(scalar)
+    loop = defined(source, {"view": view, "scalar": scalar, "nan": math.nan})
+    return numba.cfunc(KERNEL, error_model="numpy")(loop)
+
+
+def _in_python(function: Function, probes: Sequence[Any]) -> Any:
+    try:
+        return _by_row(function, *probes)
+    except (TypeError, AttributeError, IndexError):
+        return _on_copies(function, *probes)
 
 
 @cache
-def kernel(function: Function, arity: int) -> Any:
-    """A compiled loop over `function`, or None if numba cannot compile it or changes its result."""
-    source = getattr(function, "py_func", function)
-    read, probes = _reader(arity), _probes(arity)
-
-    def loop(out: int, operands: Any, count: int) -> None:
-        result = view(out, count)
-        for row in range(count):
-            values = read(operands, row)
-            try:
-                result[row] = scalar(*values)
-            except Exception:
-                result[row] = math.nan
-
+def kernel(function: Function, kinds: Kinds) -> Any:
+    """A compiled loop over `function`, or None if it cannot be compiled with the same results."""
+    source, probes = getattr(function, "py_func", function), _probes(kinds)
     with _quietly():
-        try:
-            is_python = hasattr(source, "__code__")
-            jit = numba.njit(error_model="numpy", boundscheck=True)
-            scalar = jit(source) if is_python else source
-            built = numba.cfunc(KERNEL, error_model="numpy")(loop)
-            return built if _agrees(_run_kernel(built, *probes), function, probes) else None
-        except Exception:  # numba reports what it cannot compile with many unrelated types
-            return None
+        for scalar in (partial(traced, source, kinds), lambda: source):
+            # What cannot be traced or compiled is reported with many unrelated types.
+            with suppress(Exception):
+                built = _compiled_loop(scalar(), kinds)
+                if _agrees(_run_kernel(built, *probes), _in_python(function, probes)):
+                    return built
+    return None
+
+
+def gives_booleans(function: Function, kinds: Kinds) -> bool:
+    """Whether a function's results are all 0 or 1, as the machine needs of a boolean."""
+    with _quietly(), suppress(Exception):
+        return bool(np.isin(_in_python(function, _probes(kinds)), (0, 1)).all())
+    return False
 
 
 @cache
 def on_columns(function: Function, arity: int) -> Function:
     """`function` for whole columns: one NumPy call if that gives its results, else one a row."""
-    probes = _probes(arity)
+    probes = _probes((float,) * arity)
 
     def works(way: Function) -> bool:
         try:
@@ -150,7 +168,7 @@ def on_columns(function: Function, arity: int) -> Function:
     with _quietly():
         if not works(_by_row):
             return partial(_on_copies if works(_on_copies) else _mended, function)
-        agrees = works(_mended) and _agrees(_mended(function, *probes), function, probes)
+        agrees = works(_mended) and _agrees(_mended(function, *probes), _by_row(function, *probes))
     return partial(_mended if agrees else _by_row, function)
 
 
@@ -159,7 +177,7 @@ def call(function: Function, *arguments: Any) -> Any:
     result = on_columns(function, len(arguments))(*arguments)
     # Where Python raises, as for exp(800), a kernel gives inf, and the formula may recover.
     if np.asarray(result).dtype.kind == "f" and np.isnan(result).any():
-        built = kernel(function, len(arguments))
+        built = kernel(function, (float,) * len(arguments))
         if built is not None and all(np.asarray(a).dtype.kind in "fib" for a in arguments):
             return _run_kernel(built, *arguments)
     return result

@@ -52,6 +52,7 @@ class Grammar(NamedTuple):
     add_code: int
 
 
+_BOOLEANS = (bool, np.bool_)
 _LANGUAGES: WeakKeyDictionary[Any, "Language"] = WeakKeyDictionary()
 
 
@@ -69,6 +70,10 @@ def language_of(pset: gp.PrimitiveSetTyped) -> "Language":
 
 def _signature(node: Any) -> tuple[Any, ...]:
     return node.name, node.ret, *getattr(node, "args", ())
+
+
+def _kinds(primitive: gp.Primitive) -> custom.Kinds:
+    return tuple(bool if own in _BOOLEANS else float for own in primitive.args)
 
 
 class Language:
@@ -145,15 +150,39 @@ class Language:
                 return None
         return values
 
+    @property
+    def one_type(self) -> bool:
+        """Whether any subtree may stand for any other."""
+        return set(self.types) <= {object, float}
+
+    def _types_fit_floats(self) -> bool:
+        """Whether every value is a float, or a boolean that is sure to be 0 or 1."""
+        outer = [self.types[0], *(node.ret for node in self.nodes[: len(self.arguments)])]
+        numbers = (own is object or issubclass(own, (float, *_BOOLEANS)) for own in self.types)
+        if not all(numbers) or any(own in _BOOLEANS for own in outer):
+            return False
+
+        def is_boolean(code: int, node: Any) -> bool:
+            if isinstance(node, gp.Primitive):
+                return custom.gives_booleans(self.context[node.name], _kinds(node))
+            values = self.domains[code].members if self.tunable[code] else [self.value_of(node)]
+            return values is not None and set(values) <= {0, 1}
+
+        return all(is_boolean(*own) for own in enumerate(self.nodes) if own[1].ret in _BOOLEANS)
+
+    def constant(self, code: int, value: float) -> Any:
+        """A packed constant as its primitives take it."""
+        return bool(value) if code != self.literal and self.nodes[code].ret in _BOOLEANS else value
+
     @cached_property
     def symbols(self) -> Symbols | None:
         """The machine's tables, or None if this set has to run through NumPy."""
-        if not set(self.types) <= {object, float} or self._fixed_values is None:
+        if self._fixed_values is None or not (self.one_type or self._types_fit_floats()):
             return None
         kernels = np.zeros_like(self.opcodes)
         for code in np.flatnonzero(self.opcodes == CUSTOM):
             node = self.nodes[code]
-            built = custom.kernel(self.context[node.name], node.arity)
+            built = custom.kernel(self.context[node.name], _kinds(node))
             if built is None:
                 return None
             kernels[code] = built.address

@@ -1,0 +1,136 @@
+"""What selection schemes and users' primitive sets cost, and how accurate NSGA-II is.
+
+Each time is the least CPU time of a few repeats, summed over seeds, with everything compiled.
+"""
+
+import argparse
+import operator
+import random
+import time
+from functools import partial
+
+import numpy as np
+from deap import gp, tools
+
+import deap_tsforecast as tsf
+
+LASER = tsf.datasets.laser().to_numpy() / 255
+TABLE = tsf.LagTable(LASER[:610], lags=10)  # 600 rows
+POPULATION = 200
+
+
+def evolve(toolbox, generations, seed):
+    random.seed(seed)
+    return tsf.eaElitist(toolbox.population(n=POPULATION), toolbox, 0.9, 0.2, generations)
+
+
+def compare(title, toolboxes, generations, seeds, repeats=3):
+    """Print each toolbox's time beside the first one's. They take turns, to share any noise."""
+    for toolbox in toolboxes.values():
+        evolve(toolbox, 2, 0)
+    seconds = np.empty((repeats, len(seeds), len(toolboxes)))
+    errors = np.empty(seconds.shape[1:])
+    for repeat, seed, at in np.ndindex(seconds.shape):
+        began = time.process_time()
+        logbook = evolve([*toolboxes.values()][at], generations, seeds[seed])[1]
+        seconds[repeat, seed, at] = time.process_time() - began
+        errors[seed, at] = logbook[-1]["error"]
+    means = seconds.min(axis=0).mean(axis=0)
+    print(f"\n{title}, {POPULATION} x {generations} generations x {len(TABLE)} rows")
+    print(f"{'':34}{'seconds':>8}{'ratio':>7}{'train NMSE':>12}")
+    for name, own, error in zip(toolboxes, means, np.median(errors, axis=0), strict=True):
+        print(f"{name:34}{own:8.3f}{own / means[0]:7.2f}{error:12.4f}")
+
+
+def selecting(select, table=TABLE, options=None, **keywords):
+    toolbox = tsf.formula_toolbox(table, **options or {})
+    toolbox.register("select", select, **keywords)
+    return toolbox
+
+
+def selection(seeds):
+    schemes = {
+        "tsf.selTournament": (tsf.selTournament, {"tournsize": 5}),
+        "tools.selTournament": (tools.selTournament, {"tournsize": 5}),
+        "tsf.selEpsilonLexicase": (tsf.selEpsilonLexicase, {}),
+        "  with downsample=0.1": (tsf.selEpsilonLexicase, {"downsample": 0.1}),
+    }
+    for preset, generations in ((None, 20), ("koza", 100)):
+        toolboxes = {
+            name: selecting(select, options={"preset": preset}, **keywords)
+            for name, (select, keywords) in schemes.items()
+        }
+        compare(f"Selection, preset={preset!r}", toolboxes, generations, seeds)
+
+
+def if_then_else(condition, yes, no):
+    return yes if condition else no
+
+
+def typed_pset():
+    """Arithmetic, comparisons and logic, as in DEAP's spambase example."""
+    pset = gp.PrimitiveSetTyped("typed", [float] * 10, float)
+    for function in (operator.add, operator.sub, operator.mul):
+        pset.addPrimitive(function, [float, float], float)
+    for function in (operator.lt, operator.eq):
+        pset.addPrimitive(function, [float, float], bool)
+    for function in (operator.and_, operator.or_):
+        pset.addPrimitive(function, [bool, bool], bool)
+    pset.addPrimitive(operator.not_, [bool], bool)
+    pset.addPrimitive(if_then_else, [bool, float, float], float)
+    pset.addEphemeralConstant("real", partial(random.uniform, -1, 1), float)
+    pset.addTerminal(False, bool)
+    pset.addTerminal(True, bool)
+    return pset
+
+
+def masked_division(left, right):
+    with np.errstate(divide="ignore", invalid="ignore"):
+        quotient = np.divide(left, right)
+        if isinstance(quotient, np.ndarray):
+            quotient[np.isinf(quotient)] = 1
+            quotient[np.isnan(quotient)] = 1
+        elif not np.isfinite(quotient):
+            quotient = 1
+    return quotient
+
+
+def numpy_pset():
+    """Ufuncs and a division protected by masks, as in DEAP's symbreg_numpy example."""
+    pset = gp.PrimitiveSet("numpy", 10)
+    for function in (np.add, np.subtract, np.multiply, masked_division):
+        pset.addPrimitive(function, 2)
+    for function in (np.negative, np.cos, np.sin):
+        pset.addPrimitive(function, 1)
+    pset.addEphemeralConstant("whole", partial(random.randint, -1, 1))
+    return pset
+
+
+def primitives(seeds):
+    psets = {
+        "the built-in safe_pset": tsf.safe_pset(TABLE),
+        "typed, with booleans": typed_pset(),
+        "  built-ins like them": tsf.safe_pset(TABLE, ["add", "sub", "mul", "threshold"]),
+        "written with NumPy": numpy_pset(),
+        "  built-ins like those": tsf.safe_pset(TABLE, ["add", "sub", "mul", "div", "cos", "sin"]),
+    }
+    toolboxes = {name: tsf.formula_toolbox(TABLE, pset) for name, pset in psets.items()}
+    evolve(toolboxes["the built-in safe_pset"], 2, 0)
+    print()
+    for name in ("typed, with booleans", "written with NumPy"):
+        began = time.process_time()
+        evolve(toolboxes[name], 0, 0)
+        print(f"{name}: {time.process_time() - began:.1f} s to compile, once in each process")
+    compare("Primitive sets", toolboxes, 100, seeds)
+
+
+PARTS = {"selection": selection, "primitives": primitives}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=PARTS)
+    parser.add_argument("--first-seed", type=int, default=1)
+    arguments = parser.parse_args()
+    for name, part in PARTS.items():
+        if arguments.only in (None, name):
+            part(range(arguments.first_seed, arguments.first_seed + 3))
