@@ -17,6 +17,7 @@ import deap_tsforecast as tsf
 LASER = tsf.datasets.laser().to_numpy() / 255
 TABLE = tsf.LagTable(LASER[:610], lags=10)  # 600 rows
 POPULATION = 200
+ERROR_SIZE = ["error", "size"]
 
 
 def evolve(toolbox, generations, seed):
@@ -124,13 +125,66 @@ def primitives(seeds):
     compare("Primitive sets", toolboxes, 100, seeds)
 
 
-PARTS = {"selection": selection, "primitives": primitives}
+class Budget:
+    """Stops a run once it has scored so many individuals, and notes its best error by then."""
+
+    def __init__(self, evaluations):
+        self.left, self.error = evaluations, np.inf
+
+    def __call__(self, search):
+        self.left -= search.logbook[-1]["nevals"]
+        if self.left < 0:
+            search.stop = "budget"
+        else:
+            self.error = min(self.error, search.population.errors.min())
+
+
+def series():
+    noise = np.random.default_rng(0).normal(size=700)
+    henon, mackey_glass = [0.1, 0.1], [1.2] * 18
+    for shock in noise:
+        henon.append(1 - 1.4 * henon[-1] ** 2 + 0.3 * henon[-2])
+        old = mackey_glass[-18]
+        mackey_glass.append(0.9 * mackey_glass[-1] + 0.2 * old / (1 + old**10) + 0.002 * shock)
+    return {
+        "laser": TABLE,
+        "noisy Henon": tsf.LagTable(henon[2:] + 0.02 * noise, lags=4),
+        "Mackey-Glass": tsf.LagTable(mackey_glass[100:], lags=[1, 2, 6, 12, 18]),
+        "airline": tsf.LagTable(tsf.datasets.airline() / 300, lags=13),
+    }
+
+
+def best_error(table, evaluations, seed, **options):
+    toolbox, budget = tsf.formula_toolbox(table, **options), Budget(evaluations)
+    random.seed(seed)
+    tsf.eaElitist(toolbox.population(n=POPULATION), toolbox, 0.9, 0.2, 10**6, callbacks=[budget])
+    return budget.error
+
+
+def fronts(seeds):
+    print(f"\nLeast training NMSE at equal evaluations: medians of {len(seeds)} seeds")
+    print(f"{'':22}{'eaElitist':>10}{'NSGA-II':>10}{'naive':>10}  seeds won by NSGA-II")
+    for preset, evaluations in ((None, 8_000), ("koza", 20_000)):
+        ratios = []
+        for name, table in series().items():
+            plain, nsga2 = (
+                np.array([best_error(table, evaluations, seed, **options) for seed in seeds])
+                for options in ({"preset": preset}, {"preset": preset, "objectives": ERROR_SIZE})
+            )
+            ratios.append(nsga2 / plain)
+            errors = np.median(plain), np.median(nsga2), tsf.metrics.nmse(table.target, table.last)
+            row = "".join(f"{error:10.5f}" for error in errors)
+            print(f"{preset or 'default':8}{name:14}{row}  {np.sum(nsga2 <= plain)}")
+        print(f"geometric mean of NSGA-II's over eaElitist's: {np.exp(np.log(ratios).mean()):.2f}")
+
+
+PARTS = {"selection": (selection, 3), "primitives": (primitives, 3), "fronts": (fronts, 5)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS)
     parser.add_argument("--first-seed", type=int, default=1)
     arguments = parser.parse_args()
-    for name, part in PARTS.items():
+    for name, (part, seeds) in PARTS.items():
         if arguments.only in (None, name):
-            part(range(arguments.first_seed, arguments.first_seed + 3))
+            part(range(arguments.first_seed, arguments.first_seed + seeds))

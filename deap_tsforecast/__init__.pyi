@@ -22,6 +22,7 @@ from .evolution.lexicase import case_errors as case_errors
 from .evolution.lexicase import selEpsilonLexicase as selEpsilonLexicase
 from .evolution.loop import eaElitist as eaElitist
 from .evolution.network_toolbox import network_toolbox as network_toolbox
+from .evolution.nsga2 import selNSGA2 as selNSGA2
 from .evolution.pareto import selFront as selFront
 from .evolution.population import lag_set as lag_set
 from .evolution.search import Search as Search
@@ -48,10 +49,10 @@ from .formula.local_search import mutPrune as mutPrune
 from .formula.local_search import mutSimplify as mutSimplify
 from .formula.local_search import mutTidy as mutTidy
 from .formula.model import FormulaModel as FormulaModel
+from .formula.objectives import evalFormula as evalFormula
 from .formula.refinement import mutRefine as mutRefine
 from .formula.run_scoring import FreeRunScorer as FreeRunScorer
 from .formula.scoring import FormulaScorer as FormulaScorer
-from .formula.scoring import evalFormula as evalFormula
 from .formula.sets import add_terminals as add_terminals
 from .formula.sets import paper_pset as paper_pset
 from .formula.sets import plain_pset as plain_pset

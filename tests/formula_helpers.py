@@ -76,6 +76,20 @@ def typed_pset():
     return pset
 
 
+def boolean_pset():
+    """A typed set that the machine can run, unlike `typed_pset` with its integers."""
+    pset = gp.PrimitiveSetTyped("boolean", [float] * 3, float)
+    for function in (operator.add, operator.mul):
+        pset.addPrimitive(function, [float, float], float)
+    pset.addPrimitive(operator.lt, [float, float], bool)
+    pset.addPrimitive(operator.and_, [bool, bool], bool)
+    pset.addPrimitive(if_then_else, [bool, float, float], float)
+    pset.addTerminal(True, bool)
+    pset.addEphemeralConstant("coin", partial(random.choice, (False, True)), bool)
+    pset.addEphemeralConstant("real", partial(random.uniform, -1, 1), float)
+    return pset
+
+
 def evolve(toolbox, ngen=6, n=40, seed=1, **options):
     random.seed(seed)
     return tsf.eaElitist(toolbox.population(n=n), toolbox, 0.9, 0.4, ngen, **options)

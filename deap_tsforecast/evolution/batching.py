@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from ..formula.scoring import evalFormula
+from ..formula.objectives import evalFormula, scores
 
 
 def registered(operator: Any) -> tuple[Any, dict[str, Any]]:
@@ -25,6 +25,6 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
     :returns: A list of the results.
     """
     behind, keywords = registered(function)
-    if behind is evalFormula and len(iterables) == 1 and keywords.keys() == {"scorer"}:
-        return keywords["scorer"].scores(list(iterables[0]))
+    if behind is evalFormula and len(iterables) == 1 and "cases" not in keywords:
+        return scores(list(iterables[0]), **keywords)
     return list(map(function, *iterables))

@@ -7,6 +7,7 @@ from .._core import checks
 from .halloffame import LagHallOfFame
 from .population import lag_set
 from .search import Search
+from .selection import merit
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ class DiscoveryDriven:
         toolbox, individuals, ranking = search.toolbox, search.individuals(), search.ranking()
         spared = set(ranking[: max(1, search.elite)].tolist())
         ruling = lag_set(individuals[ranking[0]])
-        worst_first = sorted(range(len(individuals)), key=lambda at: individuals[at].fitness)
+        worst_first = sorted(
+            range(len(individuals)), key=lambda at: merit(individuals[at].fitness.wvalues)
+        )
         places = [at for at in worst_first if at not in spared]
         if self.action == "mutate":
             places = [at for at in places if lag_set(individuals[at]) == ruling]

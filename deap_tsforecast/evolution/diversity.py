@@ -12,7 +12,7 @@ from .._core.arrays import Floats, Ints
 from ..models.scored import scored_model, scored_rows
 from .halloffame import LagHallOfFame
 from .population import Population, lag_set
-from .selection import best_first
+from .selection import best_first, merit
 
 
 class DiverseHallOfFame(LagHallOfFame):
@@ -75,7 +75,7 @@ class DiverseHallOfFame(LagHallOfFame):
         if not self._beats(wvalues, self._places().get(self.key(individual))):
             return
         own = self._misses(individual)
-        leaders = sum(member.fitness.wvalues >= wvalues for member in self.items)
+        leaders = sum(merit(member.fitness.wvalues) >= merit(wvalues) for member in self.items)
         if any(self._near(own, member, True) for member in self.items[:leaders]):
             return
         for at in reversed(range(leaders, len(self))):

@@ -19,7 +19,7 @@ FIELDS = (
 
 def mean_fitness(population: Population) -> float:
     """The mean of the first objective, over the individuals for which it is finite."""
-    scores = population.wvalues[:, 0]
+    scores = population.overall[:, 0]
     usable = scores[np.abs(scores) < 1e300]
     return float(usable.sum()) / len(usable) / population.weights[0] if len(usable) else math.nan
 
@@ -32,7 +32,7 @@ def breeding_mean(population: Population) -> float:
     """
     if population.weights[0] > 0:
         return mean_fitness(population)
-    values = population.wvalues[:, 0] / population.weights[0]
+    values = population.overall[:, 0] / population.weights[0]
     bounded = np.where(values < 0, 1 - values, 1 / (1 + np.abs(values)))
     return float(np.nan_to_num(bounded, posinf=0).mean())
 
@@ -43,7 +43,7 @@ def describe(
     """A generation's record. The dynamics are those of the step that produced it."""
     mean = mean_fitness(population)
     adjusted = mean if population.weights[0] > 0 else breeding_mean(population)
-    best = float(population.wvalues[champion, 0]) / population.weights[0]
+    best = float(population.overall[champion, 0]) / population.weights[0]
     record = {
         "best": best,
         "mean": mean,

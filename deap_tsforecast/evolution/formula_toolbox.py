@@ -1,15 +1,16 @@
 """The toolbox for formulas over lags."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from deap import base, gp, tools
 
 from .._core import checks
-from ..formula.individual import Formula, FormulaMax
+from ..formula.individual import Formula, FormulaMax, with_objectives
 from ..formula.local_search import mutConstants, mutPrune, mutSimplify, mutTidy
+from ..formula.objectives import checked_objectives, evalFormula
 from ..formula.refinement import mutRefine
-from ..formula.scoring import FormulaScorer, evalFormula
+from ..formula.scoring import FormulaScorer
 from ..formula.sets import paper_pset, plain_pset, safe_pset
 from ..formula.storage import decode_formula, encode_formula
 from ..formula.variation import (
@@ -25,6 +26,7 @@ from ..series.memory import warm_up
 from ..series.metrics import Metric
 from .batching import batch_map
 from .free_runs import with_free_runs
+from .nsga2 import selNSGA2
 from .pareto import selFront
 from .selection import selTournament
 from .toolbox import Toolbox, overridden
@@ -79,6 +81,7 @@ def formula_toolbox(
     *,
     steps: int = 1,
     metric: Metric = "nmse",
+    objectives: Sequence[str] | None = None,
     scaling: str | None = "preset",
     ridge: float = 0.0,
     constant_steps: int | None = None,
@@ -105,6 +108,9 @@ def formula_toolbox(
     :param steps: If above 1, fitness is the error of free runs of so many steps. See
         `with_free_runs`, which has more options.
     :param metric: The name of an error in `metrics`, or a function of (actual, predicted).
+    :param objectives: Two or more values to minimise, in place of the penalised error; `select` is
+        then `selNSGA2`. Each is "size", "inputs" (how many it reads), "error" (the toolbox's own)
+        or a metric's name. An error followed by "@20" is that of free runs of 20 steps.
     :param scaling: "linear" fits a weight and an intercept to each tree's output. "terms" fits a
         weight to each term that the tree adds or subtracts. Both minimise `metric`. None fits no
         weights. The default is "terms", or None with a preset.
@@ -150,6 +156,9 @@ def formula_toolbox(
     scorer = FormulaScorer(
         table, pset, metric, scaling, chosen.penalty, chosen.relative_penalty, ridge
     )
+    if objectives is not None:
+        objectives = checked_objectives(objectives, scorer)
+        chosen = chosen._replace(individual=individual or with_objectives(len(objectives)))
     low, high = (checks.whole("each of initial_heights", h, 0) for h in chosen.initial_heights)
     checks.whole("the second of initial_heights", high, low)
     low, high = min(low, chosen.max_height), min(high, chosen.max_height)
@@ -173,6 +182,9 @@ def formula_toolbox(
         toolbox.register("refine", mutRefine, scorer=scorer, steps=fitting, **limits)
         toolbox.register("mutate", mutRefine, **toolbox.refine.keywords)
         toolbox.register("select", selFront, tournsize=5)
+    if objectives is not None:
+        toolbox.register("evaluate", evalFormula, scorer=scorer, objectives=objectives)
+        toolbox.register("select", selNSGA2)
     toolbox.register("compile", scorer.compile)
     toolbox.register("model", scorer.model)
     toolbox.register("encode", encode_formula, pset=pset)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from deap import base, tools
 from .._core import checks
 from .._core.arrays import Ints
 from .population import Listed, Population, lag_set
-from .selection import best_first, wvalues_of
+from .selection import best_first, merit, wvalues_of
 
 
 class LagHallOfFame(tools.HallOfFame):
@@ -67,7 +68,14 @@ class LagHallOfFame(tools.HallOfFame):
         """Whether a fitness beats the member at `place`, or else earns a place of its own."""
         if place is None and len(self) < self.maxsize:
             return True
-        return tuple(wvalues) > self.items[-1 if place is None else place].fitness.wvalues
+        return merit(wvalues) > merit(self.items[-1 if place is None else place].fitness.wvalues)
+
+    def insert(self, item: Any) -> None:
+        # DEAP's would place a fitness with a value for each case by its first case.
+        item, own = copy.deepcopy(item), merit(item.fitness.wvalues)
+        worse = bisect_right(self.keys, own, key=lambda fitness: merit(fitness.wvalues))
+        self.items.insert(len(self) - worse, item)
+        self.keys.insert(worse, item.fitness)
 
     def update(self, population: Iterable[Any]) -> None:
         """Admit new lag sets, and replace members by fitter individuals with the same lags."""
@@ -92,7 +100,7 @@ class LagHallOfFame(tools.HallOfFame):
 
     def shortlist(self, population: Population) -> Ints:
         """The positions of those who could enter, so that only they are made into individuals."""
-        wvalues = population.wvalues
+        wvalues = population.overall
         order = best_first(wvalues)
         if self.admit == "champion":
             return order[:1]
@@ -110,7 +118,7 @@ class LagHallOfFame(tools.HallOfFame):
 
 def _can_forecast(individual: Any) -> bool:
     fitness = individual.fitness
-    finite = fitness.valid and all(value > -math.inf for value in fitness.wvalues)
+    finite = fitness.valid and all(value > -1e300 for value in merit(fitness.wvalues))
     return finite and getattr(fitness, "error", 0.0) != math.inf
 
 
@@ -135,7 +143,7 @@ class SizeFront(tools.ParetoFront):
         """The positions of those who could enter."""
         if not self.items:
             return np.arange(len(population))
-        errors, stand_ins = population.errors, -population.wvalues[:, 0]
+        errors, stand_ins = population.errors, -population.overall[:, 0]
         has_error = hasattr(self.items[0].fitness, "error")
         errors = np.where(np.isnan(errors), stand_ins, errors) if has_error else stand_ins
         kept = _front(
@@ -148,7 +156,7 @@ class SizeFront(tools.ParetoFront):
 def raw_error(individual: Any) -> float:
     # A `creator` fitness has no raw error, so its first objective stands in.
     error = getattr(individual.fitness, "error", math.nan)
-    return -individual.fitness.wvalues[0] if math.isnan(error) else error
+    return -merit(individual.fitness.wvalues)[0] if math.isnan(error) else error
 
 
 def _front(errors: Any, sizes: Any) -> Ints:

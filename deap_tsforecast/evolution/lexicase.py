@@ -9,11 +9,11 @@ import numpy as np
 from deap import tools
 
 from .._core import checks
-from .._core.arrays import Bits, Floats, Ints
-from .._core.compiling import compiled, inner
-from .._core.draws import below, generator, seeds
+from .._core.arrays import Floats, Ints
+from .._core.draws import generator
 from ..formula.scoring import FormulaScorer
-from ..models.case_errors import case_error_function
+from ..models.case_errors import EVERY_CASE, case_error_function
+from .case_filter import winners
 from .population import Listed, Packed, Population
 from .selection import is_case_by_case, nobody_wanted
 
@@ -38,17 +38,19 @@ def case_errors(individuals: Sequence[Any], scorer: Any) -> Floats:
     >>> tsf.case_errors([toolbox.decode(["y1"])], toolbox.scorer).tolist()
     [[1.0, 2.0, 3.0]]
     """
-    return _errors_of(individuals, scorer, slice(None))
+    errors, lines = _errors_of(individuals, scorer, EVERY_CASE)
+    return errors[lines]
 
 
-def _errors_of(individuals: Sequence[Any], scorer: Any, cases: Ints | slice) -> Floats:
+def _errors_of(individuals: Sequence[Any], scorer: Any, cases: Ints | slice) -> tuple[Floats, Ints]:
+    """Lines of errors on some cases, and the line of each individual."""
     if isinstance(scorer, FormulaScorer):
-        errors, lines = scorer.case_errors(*scorer.forest_of(individuals), cases)
-        return errors[lines]
+        return scorer.case_errors(*scorer.forest_of(individuals), cases)
     rows = scorer.scored_rows
     sample = rows.take(cases)
     forecasts = [scorer.scored_model(individual).predict(sample) for individual in individuals]
-    return case_error_function(scorer.metric, rows)(np.array(forecasts), cases)
+    errors = case_error_function(scorer.metric, rows)(np.array(forecasts), cases)
+    return errors, np.arange(len(errors))
 
 
 def _sample(population: Population, total: int, downsample: float, max_cases: int) -> Ints | slice:
@@ -60,17 +62,18 @@ def _sample(population: Population, total: int, downsample: float, max_cases: in
             f"{len(population):,} individuals x {count:,} cases is over the limit of "
             f"{_MAX_CELLS:,} errors; lower max_cases"
         )
-    return slice(None) if count == total else np.sort(generator().sample(range(total), count))
+    return EVERY_CASE if count == total else np.sort(generator().sample(range(total), count))
 
 
 def _contenders(
     population: Population, scorer: Any, downsample: float, max_cases: int
-) -> tuple[Ints, Floats]:
-    """The positions of those who can forecast, and their errors on this generation's cases."""
+) -> tuple[Ints, Floats, Ints]:
+    """Those who can forecast; lines of errors on this generation's cases; and the line of each."""
     wvalues = population.wvalues
     if is_case_by_case(wvalues) or (scorer is None and wvalues.shape[1] > 1):
         cases = _sample(population, wvalues.shape[1], downsample, max_cases)
         errors = -wvalues[:, cases] / np.abs(population.weights)[cases]
+        lines = np.arange(len(errors))
     elif scorer is None:
         raise ValueError(
             "lexicase selection needs an error for each case: pass scorer=toolbox.scorer, or use "
@@ -80,93 +83,18 @@ def _contenders(
         cases = _sample(population, len(scorer.scored_rows), downsample, max_cases)
         if isinstance(population, Packed) and population.language is scorer.language:
             errors, lines = scorer.case_errors(population.forest, None, cases)
-            errors = errors[lines]
         else:
-            errors = _errors_of(population.individuals(), scorer, cases)
+            errors, lines = _errors_of(population.individuals(), scorer, cases)
     # A failure may lie outside the sample, where only the fitness has seen it.
-    failed = np.isneginf(wvalues[:, 0]) | np.isposinf(population.errors)
+    # A scorer's fitness to maximise is 1 / (1 + error), which is then 0.
+    first = population.overall[:, 0]
+    reciprocal = scorer is not None and wvalues.shape[1] <= 2 and population.weights[0] > 0
+    failed = (first <= -1e300) | (reciprocal & (first == 0))
     with np.errstate(all="ignore"):
-        able = np.flatnonzero(np.isfinite(errors.sum(axis=1)) & ~failed)
+        able = np.flatnonzero(np.isfinite(errors.sum(axis=1))[lines] & ~failed)
     if not len(able):
-        return np.arange(len(population)), np.zeros((len(population), 1))
-    return able, errors if len(able) == len(errors) else errors[able]
-
-
-@inner
-def _nth_deviation(ordered: Floats, median: float, nth: int) -> float:
-    """The `nth` least distance from the median: the reach of the tightest run of so many values."""
-    low, high = 0, len(ordered) - nth - 1
-    while low < high:
-        middle = (low + high) // 2
-        if median - ordered[middle] > ordered[middle + nth + 1] - median:
-            low = middle + 1
-        else:
-            high = middle
-    return max(median - ordered[low], ordered[low + nth] - median)
-
-
-@compiled
-def median_deviations(ordered: Floats) -> Floats:
-    """The median absolute deviation of each sorted line."""
-    lower, upper = (ordered.shape[1] - 1) // 2, ordered.shape[1] // 2
-    deviations = np.empty(len(ordered))
-    for at in range(len(ordered)):
-        line = ordered[at]
-        median = (line[lower] + line[upper]) / 2
-        both = _nth_deviation(line, median, lower) + _nth_deviation(line, median, upper)
-        deviations[at] = both / 2
-    return deviations
-
-
-@compiled
-def _filter(errors: Floats, epsilons: Floats, copies: Ints, k: int, state: Bits) -> Ints:
-    """`k` winners. `errors` has a line for each case, and a column for each group of `copies`.
-
-    A winner is numbered as if the groups' members stood in one row.
-    """
-    cases, groups = errors.shape
-    order, pool = np.empty(cases, np.int64), np.empty(groups, np.int64)
-    firsts, winners = np.zeros(groups + 1, np.int64), np.empty(k, np.int64)
-    for case in range(cases):
-        order[case] = case
-    for group in range(groups):
-        firsts[group + 1] = firsts[group] + copies[group]
-    for turn in range(k):
-        for group in range(groups):
-            pool[group] = group
-        left, seen = groups, 0
-        while left > 1 and seen < cases:
-            # The cases are shuffled only as far as they are used.
-            drawn = seen + below(state, cases - seen)
-            case, order[drawn] = order[drawn], order[seen]
-            order[seen], seen = case, seen + 1
-            line, best, kept = errors[case], np.inf, 0
-            for at in range(left):
-                best = min(best, line[np.uint64(pool[at])])
-            limit = best + epsilons[case]
-            for at in range(left):
-                group = pool[at]
-                pool[np.uint64(kept)] = group
-                kept += line[np.uint64(group)] <= limit
-            left = kept
-        members = 0
-        for at in range(left):
-            members += copies[pool[at]]
-        member, at = below(state, members), 0
-        while member >= copies[pool[at]]:
-            member, at = member - copies[pool[at]], at + 1
-        winners[turn] = firsts[pool[at]] + member
-    return winners
-
-
-def _equal_rows(errors: Floats) -> tuple[Ints, Ints]:
-    """An order that puts equal rows together, and where each run of them starts."""
-    totals = errors.sum(axis=1)
-    order = totals.argsort(kind="stable")
-    repeats = np.append(False, totals[order[1:]] == totals[order[:-1]])
-    suspects = np.flatnonzero(repeats)
-    repeats[suspects] = (errors[order[suspects]] == errors[order[suspects - 1]]).all(axis=1)
-    return order, np.flatnonzero(~repeats)
+        return np.arange(len(lines)), np.zeros((1, 1)), np.zeros_like(lines)
+    return able, errors, lines[able]
 
 
 def lexicase_positions(
@@ -178,17 +106,9 @@ def lexicase_positions(
     scorer: Any = None,
 ) -> Ints:
     """The positions of those whom `selEpsilonLexicase` chooses."""
-    able, errors = _contenders(population, scorer, downsample, max_cases)
-    if epsilon is None:
-        ordered = errors.T.copy()
-        ordered.sort()
-        epsilons = median_deviations(ordered)
-    else:
-        epsilons = np.full(errors.shape[1], checks.number("epsilon", epsilon))
-    # No case can part copies, so they go through the filter as one, and it ends early.
-    order, starts = _equal_rows(errors)
-    copies = np.diff(starts, append=len(order))
-    return able[order[_filter(errors[order[starts]].T.copy(), epsilons, copies, k, seeds(1))]]
+    epsilon = None if epsilon is None else checks.number("epsilon", epsilon)
+    able, errors, lines = _contenders(population, scorer, downsample, max_cases)
+    return able[winners(errors, lines, k, epsilon)]
 
 
 def selEpsilonLexicase(
@@ -245,10 +165,10 @@ def select_on_cases(
     """
     if nobody_wanted(individuals, k) or len(individuals[0].fitness.weights) > 1:
         return select(individuals, k, *arguments, **keywords)
-    able, errors = _contenders(Listed(individuals, None), scorer, 1.0, MAX_CASES)
+    able, errors, lines = _contenders(Listed(individuals, None), scorer, 1.0, MAX_CASES)
     weights = (-1.0,) * errors.shape[1]
     stand_ins = [
         SimpleNamespace(fitness=SimpleNamespace(values=values, weights=weights), position=at)
-        for at, values in zip(able.tolist(), errors.tolist(), strict=True)
+        for at, values in zip(able.tolist(), errors[lines].tolist(), strict=True)
     ]
     return [individuals[own.position] for own in select(stand_ins, k, *arguments, **keywords)]

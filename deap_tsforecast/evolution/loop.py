@@ -40,6 +40,10 @@ def eaElitist(
     A fitness that the population or the hall of fame brings along may come from another table,
     so it is computed again before the first generation.
 
+    If `select` chooses survivors, as `selNSGA2` and DEAP's `selNSGA2`, `selSPEA2` and `selNSGA3`
+    do, the loop is NSGA-II's: parents win crowded tournaments of two, and `select` cuts parents
+    and offspring together back to the population's size. Then `elite` plays no part.
+
     :param population: A list of individuals. It is updated in place.
     :param toolbox: A toolbox with `evaluate`, `select`, `mate` and `mutate`.
     :param cxpb: The chance that a pair of parents is crossed.

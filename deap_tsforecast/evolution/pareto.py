@@ -7,16 +7,20 @@ import numpy as np
 
 from .._core.arrays import Floats, Ints
 from .population import lag_set
-from .selection import draw, nobody_wanted, tournament_chances, wvalues_of
+from .selection import draw, nobody_wanted, overall, tournament_chances, wvalues_of
+
+
+def coarse(values: Floats) -> Floats:
+    """Values to about four digits: fitted constants leave copies of a formula differing beyond."""
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(fractions.round(4), exponents)
 
 
 def front_chances(
     wvalues: Floats, sizes: Ints, lag_sets: Sequence[frozenset[str]], tournsize: int = 5
 ) -> Floats:
     """Each one's chance under `selFront`."""
-    # Fitted constants leave copies of one formula differing in their last digits.
-    fractions, exponents = np.frexp(np.where(np.isnan(wvalues[:, 0]), -np.inf, wvalues[:, 0]))
-    fitness = np.ldexp(fractions.round(4), exponents)
+    fitness = coarse(np.where(np.isnan(wvalues[:, 0]), -np.inf, wvalues[:, 0]))
     order = np.lexsort((sizes, -fitness))
     ranked = fitness[order]
     distinct = np.append(True, ranked[1:] != ranked[:-1]) & (ranked > -np.inf)
@@ -51,5 +55,5 @@ def selFront(individuals: Sequence[Any], k: int, tournsize: int = 5) -> list[Any
     if nobody_wanted(individuals, k):
         return []
     sizes, lag_sets = np.array([*map(len, individuals)]), [*map(lag_set, individuals)]
-    chances = front_chances(wvalues_of(individuals), sizes, lag_sets, tournsize)
+    chances = front_chances(overall(wvalues_of(individuals)), sizes, lag_sets, tournsize)
     return [individuals[at] for at in draw(chances, k).tolist()]

@@ -20,12 +20,12 @@ from ..formula.engine.forest import Forest
 from ..formula.engine.language import Language, language_of
 from ..formula.individual import argument_names
 from ..formula.local_search import mutConstants
+from ..formula.objectives import evalFormula, fitness_values
 from ..formula.refinement import mutRefine, refine_forest
-from ..formula.scoring import evalFormula
 from ..formula.variation import cross_forest, cxSubtree, mutate_forest, mutFormula
 from ..models.fitness import Score
 from .batching import batch_map, registered
-from .selection import wvalues_of
+from .selection import overall, wvalues_of
 
 
 def lag_set(individual: Any) -> frozenset[str]:
@@ -73,6 +73,11 @@ class Population(ABC):
 
     def __len__(self) -> int:
         return len(self.stale)
+
+    @property
+    def overall(self) -> Floats:
+        """What the individuals are ranked by: see `selection.overall`."""
+        return overall(self.wvalues)
 
     def current(self) -> "Population":
         """These individuals, in a form that suits the toolbox as it stands now."""
@@ -267,13 +272,14 @@ class Packed(Population):
 
     def evaluate(self, positions: Ints, cases: Bits | None = None) -> None:
         if _is_serial(self.toolbox):
-            scorer, forest = self.toolbox.evaluate.keywords["scorer"], self.forest.take(positions)
-            errors = scorer.errors(forest) if cases is None else scorer.errors_on(cases, forest)
-            values = scorer.fitness(errors, forest.sizes, self.weights)
+            values, errors = fitness_values(
+                self.forest.take(positions), None, self.weights,
+                cases=cases, **self.toolbox.evaluate.keywords,
+            )  # fmt: skip
         else:
             scores: list[Score] = _scores(self.toolbox, self.individuals(positions), cases)
             values = np.array(scores)
-            errors = [getattr(score, "error", math.nan) for score in scores]
+            errors = np.array([getattr(score, "error", math.nan) for score in scores])
         self.wvalues[positions] = values * self.weights
         self.errors[positions], self.stale[positions] = errors, False
 

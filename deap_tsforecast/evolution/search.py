@@ -16,10 +16,10 @@ from .batching import registered
 from .dynamics import FIELDS, breeding_mean, describe
 from .halloffame import LagHallOfFame, rescore_hall, update_hall
 from .inheritance import DataInheritance
-from .lexicase import lexicase_positions, selEpsilonLexicase
-from .pareto import front_chances, selFront
+from .nsga2 import crowded_tournaments
 from .population import Population, gather
-from .selection import CHANCES, best_first, draw
+from .selecting import chooses_survivors, selected
+from .selection import best_first
 
 _NOBODY = np.empty(0, np.int64)
 
@@ -119,7 +119,7 @@ class Search:
 
     def step(self) -> None:
         """Score the first population, or breed and score the next one; then record it."""
-        changed = self._catch_up()
+        changed, size = self._catch_up(), len(self.population)
         parents_mean, firsts, elite = math.nan, _NOBODY, None
         if self.logbook:
             parents_mean, firsts, elite = self._breed()
@@ -137,6 +137,9 @@ class Search:
             self.population.evaluate(renewed, None if self.cases is None else self.cases[renewed])
         if elite is not None:
             self.population = self.population.join(elite)
+        if len(self.population) > size:
+            self.population, survivors = selected(self.population, self.toolbox, size)
+            self.cases = None if self.cases is None else self.cases[survivors]
         if self.inheritance:
             self.rescore(
                 best_first(self.population.wvalues)[: self.inheritance.champions + self.elite]
@@ -165,35 +168,21 @@ class Search:
         order = best_first(self.population.wvalues)
         return order if self.cases is None else order[self.cases[order] == self._all_cases]
 
-    def _select(self, count: int) -> tuple[Population, Ints]:
-        """Copies of the chosen parents, and their positions."""
-        population = self.population
-        behind, keywords = registered(self.toolbox.select)
-        chances = next((own for function, own in CHANCES.items() if function is behind), None)
-        if behind is selEpsilonLexicase:
-            positions = lexicase_positions(population, count, **keywords)
-            return population.take(positions), positions
-        if behind is selFront:
-            traits = population.wvalues, population.sizes, population.lag_sets()
-            positions = draw(front_chances(*traits, **keywords), count)
-            return population.take(positions), positions
-        if chances is not None:
-            positions = draw(chances(population.wvalues, population.weights[0], **keywords), count)
-            return population.take(positions), positions
-        individuals = population.individuals()
-        chosen = self.toolbox.select(individuals, count)
-        if len(chosen) != count:
-            raise ValueError(f"toolbox.select returned {len(chosen)} individuals, not {count}")
-        places = {id(individual): at for at, individual in enumerate(individuals)}
-        positions = np.array([places.get(id(individual), 0) for individual in chosen])
-        return gather([*map(self.toolbox.clone, chosen)], self.toolbox), positions
-
     def _breed(self) -> tuple[float, Ints, Population | None]:
-        """Replace the population by its unscored offspring, as `algorithms.varAnd` makes them."""
-        kept = self.ranking()[: self.elite]
-        elite = self.population.take(kept) if len(kept) else None
-        count = len(self.population) - len(kept)
-        offspring, positions = self._select(count)
+        """Replace the population by its unscored offspring, as `algorithms.varAnd` makes them.
+
+        Return the parents' mean fitness, the first of each crossed pair, and those who live on.
+        """
+        population = self.population
+        if chooses_survivors(self.toolbox.select):
+            count, kept = len(population), np.arange(len(population))
+            positions = crowded_tournaments(population.wvalues, population.sizes, count)
+            offspring = population.take(positions)
+        else:
+            kept = self.ranking()[: self.elite]
+            count = len(population) - len(kept)
+            offspring, positions = selected(population, self.toolbox, count)
+        elite = population.take(kept) if len(kept) else None
         parents_mean = breeding_mean(offspring)
         firsts = 2 * np.flatnonzero(uniforms(count // 2) < self.cxpb)
         offspring.mate(firsts)

@@ -15,7 +15,7 @@ import numpy as np
 from .._core import checks
 from .._core.arrays import Floats, Ints
 from .._core.draws import uniforms
-from ..formula.objectives import MAX_OBJECTIVES
+from ..formula.individual import MAX_OBJECTIVES
 
 SCALINGS = (None, "exponential", "linear", "sigma")
 
@@ -25,9 +25,19 @@ def is_case_by_case(wvalues: Floats) -> bool:
     return wvalues.shape[-1] > MAX_OBJECTIVES
 
 
+def overall(wvalues: Floats) -> Floats:
+    """The values to rank by. Those of single cases count by their mean, not the first case's."""
+    return wvalues.mean(axis=-1, keepdims=True) if is_case_by_case(wvalues) else wvalues
+
+
+def merit(wvalues: Sequence[float]) -> tuple[float, ...]:
+    """One individual's `overall` values."""
+    return tuple(overall(np.array(wvalues)) if len(wvalues) > MAX_OBJECTIVES else wvalues)
+
+
 def best_first(wvalues: Floats) -> Ints:
     """Positions from best to worst. Ties keep their order, and NaN comes last."""
-    return np.lexsort(-wvalues.T[::-1])
+    return np.lexsort(-overall(wvalues).T[::-1])
 
 
 def _by_rank(wvalues: Floats, cumulative: Floats) -> Floats:
@@ -127,7 +137,7 @@ def _select(
 ) -> list[Any]:
     if nobody_wanted(individuals, k):
         return []
-    own = chances(wvalues_of(individuals), individuals[0].fitness.weights[0], *options)
+    own = chances(overall(wvalues_of(individuals)), individuals[0].fitness.weights[0], *options)
     return [individuals[at] for at in draw(own, k).tolist()]
 
 

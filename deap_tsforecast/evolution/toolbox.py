@@ -32,6 +32,12 @@ class Toolbox(base.Toolbox):
                 function, kargs = select_on_cases, kargs | {"select": behind}
         super().register(alias, function, *args, **kargs)
 
+    def decorate(self, alias: str, *decorators: Any) -> None:
+        """As DEAP's. The entry's `__wrapped__` says what it was, as `functools.wraps` would."""
+        before = getattr(self, alias)
+        super().decorate(alias, *decorators)
+        getattr(self, alias).__wrapped__ = before
+
     def __setattr__(self, alias: str, new: Any) -> None:
         old = getattr(self, alias, None)
         super().__setattr__(alias, new)

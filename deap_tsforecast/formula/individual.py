@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from deap import gp
 
 from ..models.fitness import Fitness, FitnessErrorSize, FitnessMax, FitnessMin
 from .sets import Input
+
+MAX_OBJECTIVES = 16  # a fitness with more values has one for each case
+_WITH_OBJECTIVES = "FormulaObjectives"
 
 
 class Formula(gp.PrimitiveTree):
@@ -47,6 +51,23 @@ class FormulaErrorSize(Formula):
     """
 
     fitness_class = FitnessErrorSize
+
+
+@cache
+def with_objectives(count: int) -> type[Formula]:
+    """The class of formulas with so many objectives to minimise."""
+    name, home = f"{_WITH_OBJECTIVES}{count}", {"__module__": __name__}
+    members = {"__qualname__": f"{name}.fitness_class", "weights": (-1.0,) * count}
+    return type(
+        name, (Formula,), home | {"fitness_class": type("Fitness", (Fitness,), home | members)}
+    )
+
+
+def __getattr__(name: str) -> type[Formula]:
+    # Pickle looks a class up by its name, in a process that may not have made it yet.
+    if name.startswith(_WITH_OBJECTIVES):
+        return with_objectives(int(name.removeprefix(_WITH_OBJECTIVES)))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def argument_names(tree: Iterable[Any]) -> frozenset[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ class FreeRunScorer(FormulaScorer):
             raise ValueError("free runs need a table whose target is the series' next value")
         self.steps = checks.whole("steps", steps, 1, MAX_HORIZON)
         self.fit_steps = checks.whole("fit_steps", fit_steps, 0)
-        self._count = None if runs is None else checks.whole("runs", runs)
+        self.run_count = None if runs is None else checks.whole("runs", runs)
         names = table.history.drivers if known_ahead is None else known_ahead
         self.known_ahead = (names,) if isinstance(names, str) else tuple(map(str, names))
         for name in self.known_ahead:
@@ -87,9 +88,9 @@ class FreeRunScorer(FormulaScorer):
         self._blind_to_errors = False
         features = self.features or self.table.features[:1]
         self._runs = Runs(
-            self.table, features, self.steps, self._count, self.known_ahead, self.bounds
+            self.table, features, self.steps, self.run_count, self.known_ahead, self.bounds
         )
-        self._known: dict[bytes, float] = {}
+        self._known: dict[bytes, tuple[float, Forest, int]] = {}
         self._run_error = error_function(self.metric, self._runs.cases)
 
     @property
@@ -108,10 +109,10 @@ class FreeRunScorer(FormulaScorer):
         batches = self._batches(np.full(len(forest.starts), runs.size), _BATCH_CELLS)
         return np.concatenate([measure(runs.outputs(symbols, forest.take(own))) for own in batches])
 
-    def _errors_of(self, outputs: Floats) -> Floats:
+    def _errors_of(self, forecasts: Floats) -> Floats:
         if self.power != 2:
-            return np.array([*map(self._run_error, outputs)])
-        return self._errors_from(self._squares(outputs))
+            return np.array([*map(self._run_error, forecasts)])
+        return self._errors_from(self._squares(forecasts))
 
     def _errors_from(self, squares: Floats) -> Floats:
         target = self._runs.cases.target
@@ -161,9 +162,6 @@ class FreeRunScorer(FormulaScorer):
         values = np.where((after < before).repeat(sizes), forest.values, start.values)
         return forest._replace(values=values), np.fmin(before, after)
 
-    def _weighted(self, forest: Forest) -> Forest:
-        return self.fitted(forest)[0]
-
     def fitted(self, forest: Forest) -> tuple[Forest, Floats]:
         """Packed trees as they are scored, with weights and constants written in; their errors."""
         if self.scaling is not None:
@@ -182,39 +180,47 @@ class FreeRunScorer(FormulaScorer):
                 forest = forest.join(other)
         return self.refit(forest, self.fit_steps)
 
-    def errors(self, forest: Forest, nodes: Sequence[Any] | None = None) -> Floats:
-        """Each tree's raw error. A forest from `Language.index` comes with its `nodes`."""
-        if nodes is not None:
-            models = map(self.model, self.language.unpack(forest, nodes))
-            return self._errors_of(np.array([*map(self._interpreted, models)]))
-        # Selection fills a population with copies, and each is run only once.
+    def _remembered(self, forest: Forest) -> list[tuple[float, Forest, int]]:
+        """Each tree's error, and a forest and place at which it lies `fitted`.
+
+        Selection fills a population with copies, and each is fitted and run only once.
+        """
         self.language  # noqa: B018 (a set that has grown has other runs)
         if len(self._known) > _REMEMBERED:
             self._known = {}  # not cleared, because another thread may be reading it
-        forest, known = forest.compact(), self._known
-        packed = np.column_stack(forest[:2]).tobytes()
-        keys = [*map(packed.__getitem__, map(slice, 16 * forest.starts, 16 * forest.stops))]
+        keys, known = forest.tree_keys(), self._known
         if new := {key: at for at, key in enumerate(keys) if key not in known}:
-            known.update(zip(new, self.fitted(forest.take([*new.values()]))[1], strict=True))
-        return np.array([known[key] for key in keys], float)
+            fitted, errors = self.fitted(forest.take(np.array([*new.values()])))
+            known.update(zip(new, zip(errors.tolist(), repeat(fitted), count()), strict=True))
+        return [known[key] for key in keys]
+
+    def with_weights(self, forest: Forest) -> Forest:
+        """Packed trees as they are scored, with weights and constants written in."""
+        if self.scaling is None and not self.fit_steps:
+            return forest
+        spans = [
+            (own, slice(own.starts[at], own.stops[at])) for _, own, at in self._remembered(forest)
+        ]
+        codes = np.concatenate([own.codes[span] for own, span in spans])
+        values = np.concatenate([own.values[span] for own, span in spans])
+        edges = np.cumsum([0, *(span.stop - span.start for _, span in spans)])
+        return Forest(codes, values, edges[:-1], edges[1:])
+
+    def errors(self, forest: Forest, nodes: Sequence[Any] | None = None) -> Floats:
+        """Each tree's raw error. A forest from `Language.index` comes with its `nodes`."""
+        if nodes is not None:
+            return self.model_errors(map(self.model, self.language.unpack(forest, nodes)))
+        return np.array([own[0] for own in self._remembered(forest)], float)
 
     @property
     def scored_rows(self) -> Rows:
         """The steps of the runs that an error is measured on."""
         return self.runs.cases
 
-    def forecasts(
-        self, forest: Forest, nodes: Sequence[Any] | None, cases: Ints | slice
-    ) -> tuple[Floats, Ints]:
-        """Lines of forecasts for some of the `scored_rows`, and the line of each tree."""
-        if nodes is not None:
-            models = map(self.model, self.language.unpack(forest, nodes))
-            outputs = np.array([self._interpreted(model)[cases] for model in models])
-        else:
-            outputs = self._measured(self.fitted(forest)[0], lambda own: own[:, cases])
-        return outputs, np.arange(len(outputs))
+    def _packed_forecasts(self, forest: Forest, cases: Ints | slice) -> tuple[Floats, Ints]:
+        return self._measured(forest, lambda own: own[:, cases]), np.arange(len(forest.starts))
 
-    def _interpreted(self, model: FormulaModel) -> Floats:
+    def _model_forecasts(self, model: FormulaModel) -> Floats:
         runs, history = self.runs, self.table.history
         if self.steps == 1:
             cases = runs.cases
@@ -236,7 +242,7 @@ class FreeRunScorer(FormulaScorer):
         if nodes is not None:
             model = super().model(individual)
         else:
-            model = FormulaModel(next(self.tokens(self.fitted(forest)[0])))
+            model = FormulaModel(next(self.tokens(self.with_weights(forest))))
             short, tolerance = model.simplified(), 1e-9 * np.ptp(self.target)
             if np.allclose(short.predict(self.table), model.predict(self.table), 1e-12, tolerance):
                 model = short
@@ -248,8 +254,5 @@ class FreeRunScorer(FormulaScorer):
         :param expr: The individual, under the name that `gp.compile` gives it.
         :returns: A function of the primitive set's arguments, each a number or an array.
         """
-        forest, nodes = self.forest_of([expr])
-        if nodes is None and self.scaling is None:
-            (expr,) = self.language.unpack(self.fitted(forest)[0])
         function = super().compile(expr)
         return lambda *arguments, **named: clipped(function(*arguments, **named), *self.bounds)

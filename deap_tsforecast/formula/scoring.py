@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, reduce
 from inspect import Parameter, Signature
 from typing import Any
@@ -13,8 +13,8 @@ from deap import gp
 from .._core import checks
 from .._core.arrays import Bits, Floats, Ints
 from .._core.pickling import Shipped
-from ..models.case_errors import CaseErrors, case_error_function
-from ..models.fitness import Score, objectives
+from ..models.case_errors import EVERY_CASE, CaseErrors, case_error_function
+from ..models.fitness import objectives
 from ..series.cases import CaseTable
 from ..series.features import Feature
 from ..series.memory import warm_up
@@ -83,6 +83,8 @@ class FormulaScorer(Shipped):
         if self.power == 2 and spread and not 1e-90 < spread < 1e140:
             raise ValueError(f"y spans {spread:g}, which cannot be squared safely: rescale it")
         self.error_of: Callable[[Floats], float] = error_function(self.metric, self.table)
+        # The lines of the trees scored last, by their keys, and their outputs.
+        self._latest: tuple[dict[bytes, int], Floats] | None = None
         for stale in (
             "X",
             "_weighing_rows",
@@ -197,8 +199,10 @@ class FormulaScorer(Shipped):
         sample = np.sort(np.random.default_rng(0).choice(rows, WEIGHING_ROWS, replace=False))
         return np.ascontiguousarray(self.X[:, sample]), self.target[sample]
 
-    def _weighted(self, forest: Forest) -> Forest:
-        """The trees with their weights written in."""
+    def with_weights(self, forest: Forest) -> Forest:
+        """Packed trees as they are scored, with any weights written in."""
+        if self.scaling is None:
+            return forest
         counts, spelled = np.diff(self.split(forest)[1]), []
         for batch in self.weighing_batches(counts):
             parts, edges, fit = self.fit_terms(forest.take(batch))
@@ -210,24 +214,28 @@ class FormulaScorer(Shipped):
         symbols, target = self.language.symbols, self.target
         errors, scaled = np.empty(len(forest.starts)), self.scaling is not None
         if scaled and nodes is None and len(target) > len(self._weighing_rows[1]):
-            forest, scaled = self._weighted(forest), False
+            forest, scaled = self.with_weights(forest), False
         if self.power and nodes is None and not scaled:
             for batch in self._batches(forest.sizes, _BATCH_NODES):
-                errors[batch] = machine.losses(
-                    symbols, forest.take(batch), self.X, target, self.power
+                part = forest.take(batch)
+                store = self._latest is not None and len(errors) * len(target) <= _BATCH_CELLS
+                errors[batch], outputs, lines = machine.losses(
+                    symbols, part, self.X, target, self.power, store
                 )
+                if store:
+                    self._latest = dict(zip(part.tree_keys(), lines.tolist(), strict=True)), outputs
             return self._from_losses(errors, len(target))
         parts = np.diff(self.split(forest)[1]) if scaled else np.ones(len(errors), np.int64)
         for batch in self._batches(parts, min(_BATCH_TERMS, _BATCH_CELLS // len(target))):
             if not scaled:
                 outputs, lines = self._outputs(forest.take(batch), nodes)
-                errors[batch] = np.array([*map(self.error_of, outputs)])[lines]
+                errors[batch] = self._errors_of(outputs)[lines]
                 continue
             fit = self.fit_terms(forest.take(batch), nodes)[2]
             if self.power:
                 errors[batch] = self._from_losses(fit.losses, len(target))
             else:
-                errors[batch] = [*map(self.error_of, fit.predictions)]
+                errors[batch] = self._errors_of(fit.predictions)
         return errors
 
     @property
@@ -246,10 +254,32 @@ class FormulaScorer(Shipped):
         """Lines of forecasts for some of the `scored_rows`, and the line of each tree."""
         language = self.language
         if nodes is not None:
-            rows, models = self.table.take(cases), map(self.model, language.unpack(forest, nodes))
-            return np.array([own.predict(rows) for own in models]), np.arange(len(forest.starts))
-        forest = forest if self.scaling is None else self._weighted(forest)
-        return machine.outputs(language.symbols, forest, np.ascontiguousarray(self.X[:, cases]))
+            models = map(self.model, language.unpack(forest, nodes))
+            lines = [self._model_forecasts(model)[cases] for model in models]
+            return np.array(lines), np.arange(len(lines))
+        return self._packed_forecasts(self.with_weights(forest), cases)
+
+    def _packed_forecasts(self, forest: Forest, cases: Ints | slice) -> tuple[Floats, Ints]:
+        symbols, X = self.language.symbols, np.ascontiguousarray(self.X[:, cases])
+        if cases is not EVERY_CASE or self.scaling is not None:
+            return machine.outputs(symbols, forest, X)
+        # Selection asks for these in each generation, so from now on `errors` keeps them.
+        places, kept = self._latest = self._latest or ({}, X[:0])
+        lines = np.array([places.get(key, -1) for key in forest.tree_keys()])
+        new = np.flatnonzero(lines < 0)
+        outputs, new_lines = machine.outputs(symbols, forest.take(new), X)
+        lines[new] = len(kept) + new_lines
+        return np.concatenate((kept, outputs)), lines
+
+    def _model_forecasts(self, model: FormulaModel) -> Floats:
+        return model.predict(self.scored_rows)
+
+    def _errors_of(self, forecasts: Floats) -> Floats:
+        return np.array([*map(self.error_of, forecasts)])
+
+    def model_errors(self, models: Iterable[FormulaModel]) -> Floats:
+        """The raw errors of formulas that are already fitted, through NumPy."""
+        return np.concatenate([self._errors_of(self._model_forecasts(m)[None]) for m in models])
 
     def case_errors(
         self, forest: Forest, nodes: Sequence[Any] | None, cases: Ints | slice
@@ -291,7 +321,7 @@ class FormulaScorer(Shipped):
     def _on_rows(self, rows: Ints, tree: Forest) -> "FormulaScorer":
         """A scorer of one tree on some rows, whose errors are normalised as the whole table's."""
         part = object.__new__(type(self))
-        vars(part).update(vars(self), target=self.target[rows])
+        vars(part).update(vars(self), target=self.target[rows], _latest=None)
         vars(part).pop("_weighing_rows", None)
         if self.language.symbols is None or not self.power:
             part.table = self.table.take(rows)
@@ -318,18 +348,6 @@ class FormulaScorer(Shipped):
         """Trees packed for the machine, or indexed for NumPy and returned with their nodes."""
         language = self.language
         return language.index(trees) if language.symbols is None else (language.pack(trees), None)
-
-    def scores(self, individuals: Sequence[Any], cases: Bits | None = None) -> list[Score]:
-        """What `evalFormula` returns, for a whole batch."""
-        if not len(individuals):
-            return []
-        forest, nodes = self.forest_of(individuals)
-        errors = (
-            self.errors(forest, nodes) if cases is None else self.errors_on(cases, forest, nodes)
-        )
-        weights = individuals[0].fitness.weights if hasattr(individuals[0], "fitness") else (-1,)
-        values = self.fitness(errors, forest.sizes, weights)
-        return list(map(Score.of, values.tolist(), errors.tolist()))
 
     @cached_property
     def symbol_tokens(self) -> list[Any]:
@@ -386,8 +404,8 @@ class FormulaScorer(Shipped):
         """
         language, (forest, nodes) = self.language, self.forest_of([expr])
         features, tokens = self.features, () if nodes is None else self.model(expr).tokens
-        if nodes is None and self.scaling is not None:
-            forest = self._weighted(forest)
+        if nodes is None:
+            forest = self.with_weights(forest)
         signature = Signature([Parameter(name, _EITHER_WAY) for name in language.arguments])
 
         def function(*arguments: Any, **named: Any) -> Any:
@@ -406,14 +424,3 @@ class FormulaScorer(Shipped):
             return values.reshape(columns.shape[1:])[()]
 
         return function
-
-
-def evalFormula(individual: Any, scorer: FormulaScorer, cases: int | None = None) -> Score:
-    """Score one formula.
-
-    :param individual: The formula. Its fitness weights decide which values are returned.
-    :param scorer: The `FormulaScorer` that holds the table and the metric.
-    :param cases: For `DataInheritance`, a bit for each stratum of rows to use; by default all.
-    :returns: The fitness values, as a tuple whose `error` is the error before any penalty.
-    """
-    return scorer.scores([individual], None if cases is None else np.array([cases], np.uint64))[0]

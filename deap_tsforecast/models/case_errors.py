@@ -8,6 +8,7 @@ from .._core.arrays import Floats, Ints
 from ..series.metrics import Metric, error_function
 from ..series.rows import Rows
 
+EVERY_CASE = slice(None)
 CaseErrors = Callable[[Floats, Ints | slice], Floats]
 
 
@@ -20,7 +21,7 @@ def case_error_function(metric: Metric, rows: Rows) -> CaseErrors:
     :param metric: The name of an error in `metrics`, or a function of (actual, predicted).
     :param rows: The cases.
     :returns: A function of forecasts, one line for each model, and the positions of their cases.
-        A forecast that is not finite has an error that is not finite.
+        It may overwrite the forecasts. One that is not finite has an error that is not finite.
     """
     target = rows.target
     power, unit = (2 if metric in ("nmse", "mse", "rmse") else 1), 1.0
@@ -36,11 +37,11 @@ def case_error_function(metric: Metric, rows: Rows) -> CaseErrors:
                 last = rows.last[cases]
                 wrong = np.sign(forecasts - last) != np.sign(actual - last)
                 return np.where(np.isfinite(forecasts), wrong, np.inf)
-            misses = forecasts - actual
-            (np.square if power == 2 else np.abs)(misses, out=misses)
             if metric == "smape":
                 sizes = np.abs(actual) + np.abs(forecasts)
-                return 2 * misses / np.where(sizes > 0, sizes, 1)
+                return 2 * np.abs(forecasts - actual) / np.where(sizes > 0, sizes, 1)
+            misses = np.subtract(forecasts, actual, out=forecasts)
+            (np.square if power == 2 else np.abs)(misses, out=misses)
             misses *= 1 / np.abs(actual) if metric in ("mape", "worst_ape") else unit
             return misses
 

@@ -2,11 +2,12 @@ import copy
 import operator
 import pickle
 import random
+from functools import partial
 
 import numpy as np
 import pytest
 from deap import gp, tools
-from formula_helpers import LASER, TABLE, counted, evolve, tutorial_pset, typed_pset
+from formula_helpers import LASER, TABLE, boolean_pset, counted, evolve, tutorial_pset, typed_pset
 
 import deap_tsforecast as tsf
 from deap_tsforecast.evolution.population import Listed, Packed
@@ -22,6 +23,8 @@ SETUPS = {
     "fitted to mape": {"metric": "mape", "scaling": "terms", "constant_steps": 2},
     "two objectives": {"individual": tsf.FormulaErrorSize},
     "own ephemerals": {"pset": tutorial_pset()},
+    "booleans": {"pset": boolean_pset()},
+    "named objectives": {"preset": "koza", "objectives": ["error", "inputs", "size"]},
 }
 each_setup = pytest.mark.parametrize("setup", SETUPS)
 with_and_without_inheritance = pytest.mark.parametrize("inheritance", [None, tsf.DataInheritance()])
@@ -43,9 +46,29 @@ def copying_map(function, *iterables):
 @each_setup
 @with_and_without_inheritance
 def test_packed_listed_and_mapped_runs_are_identical(setup, inheritance):
+    check_the_three_ways(SETUPS[setup], inheritance)
+
+
+@pytest.mark.parametrize("options", [{}, {"preset": "kim-zhang"}, {"steps": 3}])
+@pytest.mark.parametrize(
+    "select",
+    [
+        tsf.selEpsilonLexicase,
+        partial(tsf.selEpsilonLexicase, downsample=0.1),
+        tsf.selNSGA2,
+        partial(tools.selTournament, tournsize=3),
+    ],
+)
+def test_the_three_ways_are_identical_under_each_selection(options, select):
+    check_the_three_ways(options, select=select)
+
+
+def check_the_three_ways(options, inheritance=None, select=None):
     runs, forms = [], []
     for way in ("packed", "listed", "mapped"):
-        toolbox, hall = tsf.formula_toolbox(TABLE, **SETUPS[setup]), tsf.LagHallOfFame(4)
+        toolbox, hall = tsf.formula_toolbox(TABLE, **options), tsf.LagHallOfFame(4)
+        if select is not None:
+            toolbox.register("select", select)
         if way == "listed":
             toolbox.decorate("mate", counted([]))
         elif way == "mapped":
@@ -73,6 +96,16 @@ def test_rescoring_and_the_model_give_the_stored_fitness(options, inheritance):
     best = np.array(log.select("best")) * hall[0].fitness.weights[0]
     assert np.all(np.diff(best) >= 0)
     assert log[-1]["best"] == hall[0].fitness.values[0]
+
+
+@pytest.mark.parametrize("size", [2, 31, 32, 33])
+@pytest.mark.parametrize("kind", [tsf.Formula, tsf.FormulaErrorSize])
+def test_deaps_tournaments_give_the_same_run_as_when_they_are_called(size, kind):
+    toolbox, calls = tsf.formula_toolbox(TABLE, preset="koza", individual=kind), []
+    toolbox.register("select", tools.selTournament, tournsize=4)
+    fast = summary(evolve(toolbox, n=size)[0]), random.random()
+    toolbox.decorate("select", counted(calls))
+    assert (summary(evolve(toolbox, n=size)[0]), random.random()) == fast and len(calls) == 6
 
 
 def test_the_seed_decides_the_run():

@@ -36,6 +36,13 @@ class Forest(NamedTuple):
         """The same trees on node arrays of their own, end to end."""
         return self.join(self.take(slice(0)))
 
+    def tree_keys(self) -> list[bytes]:
+        """A key for each tree, which its copies share."""
+        codes, values, starts, stops = self.compact()
+        nodes = np.column_stack((codes, values.view(np.int64))).tobytes()
+        bounds = zip((16 * starts).tolist(), (16 * stops).tolist(), strict=True)
+        return [nodes[start:stop] for start, stop in bounds]
+
 
 @inner
 def copy_nodes(

@@ -19,7 +19,7 @@ from .pointers import aligned, view
 
 BLOCK = 256
 STRATA = 64
-_STORE = 0
+_NO_LOSS = 0
 
 
 def stratum_length(rows: int) -> int:
@@ -106,9 +106,16 @@ def _assign_slots(opcodes: Ints, firsts: Ints, operands: Ints) -> tuple[Ints, in
 
 @compiled
 def _run(
-    symbols: Symbols, forest: Forest, X: Floats, target: Floats, power: int, cases: Bits, block: int
-) -> tuple[Floats, Ints, Any]:
-    """Each distinct tree's outputs, or its loss in each stratum; and which is each tree's."""
+    symbols: Symbols,
+    forest: Forest,
+    X: Floats,
+    target: Floats,
+    power: int,
+    store: bool,
+    cases: Bits,
+    block: int,
+) -> tuple[Floats, Floats, Ints, Any]:
+    """Each distinct tree's loss in each stratum and its outputs, as asked; and each tree's line."""
     positions, firsts, operands, roots = _link(symbols, forest)
     count, rows = len(positions), X.shape[1]
     opcodes = np.empty(count, np.int64)
@@ -128,7 +135,7 @@ def _run(
             needed[operands[k]] |= needed[node]
 
     width = STRATA if len(cases) else 1
-    results = np.empty((distinct, rows)) if power == _STORE else np.zeros((distinct, width))
+    totals, results = np.zeros((distinct, width)), np.empty((distinct, rows if store else 0))
     scratch = np.empty(used * block + 8)
     base, addresses = aligned(scratch), np.empty(count, np.int64)
     inputs, arguments = np.int64(X.ctypes.data), np.empty(len(operands) + 4, np.int64)
@@ -154,14 +161,14 @@ def _run(
             if outputs[node] < 0:
                 continue
             computed = view(address, length)
-            if power == _STORE:
+            if store:
                 stored = results[outputs[node], first:]
                 for i in range(length):
                     stored[i] = computed[i]
-            else:
-                results[outputs[node], stratum] += total_loss(computed, wanted, power)
+            if power != _NO_LOSS:
+                totals[outputs[node], stratum] += total_loss(computed, wanted, power)
     # Returning the scratch keeps it alive: only its address was in use above.
-    return results, roots, scratch
+    return totals, results, roots, scratch
 
 
 def check_columns(symbols: Symbols, X: Floats, target: Floats) -> None:
@@ -181,14 +188,16 @@ _NO_TARGET, _EVERY_CASE = np.empty(0), np.empty(0, np.uint64)
 def outputs(symbols: Symbols, forest: Forest, X: Floats) -> tuple[Floats, Ints]:
     """One line of outputs for each distinct tree, and the line of each tree."""
     check_columns(symbols, X, np.empty(X.shape[1]))
-    return _run(symbols, forest, X, _NO_TARGET, _STORE, _EVERY_CASE, BLOCK)[:2]
+    return _run(symbols, forest, X, _NO_TARGET, _NO_LOSS, True, _EVERY_CASE, BLOCK)[1:3]
 
 
-def losses(symbols: Symbols, forest: Forest, X: Floats, target: Floats, power: int) -> Floats:
-    """Each tree's sum of absolute or squared errors."""
+def losses(
+    symbols: Symbols, forest: Forest, X: Floats, target: Floats, power: int, store: bool = False
+) -> tuple[Floats, Floats, Ints]:
+    """Each tree's sum of absolute or squared errors; and its `outputs`, if they are stored."""
     check_columns(symbols, X, target)
-    totals, lines, _ = _run(symbols, forest, X, target, power, _EVERY_CASE, BLOCK)
-    return totals[lines, 0]
+    totals, stored, lines, _ = _run(symbols, forest, X, target, power, store, _EVERY_CASE, BLOCK)
+    return totals[lines, 0], stored, lines
 
 
 def stratum_losses(
@@ -196,5 +205,6 @@ def stratum_losses(
 ) -> Floats:
     """Each tree's loss in each stratum. Only the strata whose bit is in its `cases` are run."""
     check_columns(symbols, X, target)
-    totals, lines, _ = _run(symbols, forest, X, target, power, cases, stratum_length(len(target)))
+    block = stratum_length(len(target))
+    totals, _, lines, _ = _run(symbols, forest, X, target, power, False, cases, block)
     return totals[lines]

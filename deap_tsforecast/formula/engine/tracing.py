@@ -35,7 +35,7 @@ class _Tape:
     def write(self, template: str, dtype: Any, *operands: Any) -> "_Column":
         """The column that `template` computes from some operands."""
         masks = {own.mask for own in operands if type(own) is _Column}
-        if len(masks) > 1 or dtype not in (np.float64, np.bool_, np.int64):
+        if len(masks) > 1 or np.dtype(dtype) not in (np.float64, np.bool_, np.int64):
             self.refuse()
         text = template.format(*map(self.name_of, operands))
         line = f"{_CASTS[np.dtype(dtype).kind]}({text})"
