@@ -1,5 +1,7 @@
 """The arithmetic of epsilon-lexicase selection, on a table of errors."""
 
+from typing import Any
+
 import numpy as np
 
 from .._core.arrays import Bits, Floats, Ints
@@ -36,7 +38,7 @@ def median_deviations(ordered: Floats) -> Floats:
 
 
 @inner
-def _ordinal(bits: int) -> int:
+def _ordinal(bits: Any) -> int:
     """Turns a float's bits into an integer of the same order, and back. Its minimum vectorises."""
     return bits ^ (bits >> 63 & 0x7FFFFFFFFFFFFFFF)
 
