@@ -64,22 +64,22 @@ class IslandHistory:
             logbook.header, logbook.stop = ["gen", "nevals", "best", "mean", "size"], stop
         return logbooks
 
-    def to_dict(self, world: Archipelago) -> dict[str, Any]:
+    def to_dict(self, archipelago: Archipelago) -> dict[str, Any]:
         """Plain data. The pickles that pass between processes never reach a file."""
         return {
             "seed": self.seed,
-            "islands": [world.dump(state) for state in self.states],
+            "islands": [archipelago.dump(state) for state in self.states],
             "emigrants": [*map(pickle.loads, self.emigrants)],
             "lasts": to_json(self.lasts, typed=True),
             "logs": [[*map(pickle.loads, logs)] for logs in self.logs],
         }
 
     @classmethod
-    def from_dict(cls, data: dict[str, Any], world: Archipelago) -> Self:
+    def from_dict(cls, data: dict[str, Any], archipelago: Archipelago) -> Self:
         """Rebuild from `to_dict`."""
         return cls(
             data["seed"],
-            [*map(world.load, data["islands"])],
+            [*map(archipelago.load, data["islands"])],
             [*map(pickle.dumps, data["emigrants"])],
             from_json(data["lasts"], typed=True),
             [[*map(pickle.dumps, logs)] for logs in data["logs"]],

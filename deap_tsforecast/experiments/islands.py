@@ -92,9 +92,9 @@ def eaIslands(
         "cxpb": cxpb, "mutpb": mutpb, "ngen": ngen, "stats": stats,
         "elite": elite, "improvepb": improvepb, "inheritance": inheritance,
     }  # fmt: skip
-    world = Archipelago(toolbox, populations[0][0], empty_hall, migrants, settings)
-    searches = [world.found(own) for own in populations]
-    history = IslandHistory(random.getrandbits(64), [*map(world.freeze, searches)])
+    archipelago = Archipelago(toolbox, populations[0][0], empty_hall, migrants, settings)
+    searches = [archipelago.found(own) for own in populations]
+    history = IslandHistory(random.getrandbits(64), [*map(archipelago.freeze, searches)])
     file = None
     if checkpoint is not None:
         ring = {
@@ -103,7 +103,7 @@ def eaIslands(
             "migrants": migrants,
         }
         file, saved = checkpoint.open(searches[0], ring)
-        history = history if saved is None else IslandHistory.from_dict(saved, world)
+        history = history if saved is None else IslandHistory.from_dict(saved, archipelago)
 
     stop, order = _reason_to_stop(history, stopping, weight), list(range(len(populations)))
     bar = tqdm(total=ngen, initial=history.generation, unit="gen", disable=not progress)
@@ -111,7 +111,7 @@ def eaIslands(
         while stop is None:
             step = min(interval, ngen - history.generation)
             tasks = history.tasks(history.generation + step)
-            epochs = pool.map(world.advance, [tasks[at] for at in order])
+            epochs = pool.map(archipelago.advance, [tasks[at] for at in order])
             done = dict(zip(order, epochs, strict=True))
             history.append([done[at] for at in range(len(tasks))])
             # The slowest go first, so that no worker waits long for the last one.
@@ -120,11 +120,11 @@ def eaIslands(
             first_or_last = reached == interval or stop or reached + interval > ngen
             # An epoch that `ngen` cut short is not saved: a longer run would not have paused there.
             if file and step == interval and (first_or_last or file.due(reached, interval)):
-                file.write(reached, history.to_dict(world))
+                file.write(reached, history.to_dict(archipelago))
             bar.update(step)
 
     for population, state in zip(populations, history.states, strict=True):
-        search = world.thaw(state)
+        search = archipelago.thaw(state)
         search.rescore(np.arange(len(search.population)))
         population[:] = search.individuals()
         if halloffame is not None:

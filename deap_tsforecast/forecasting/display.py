@@ -3,6 +3,7 @@
 import html
 import re
 from textwrap import dedent
+from typing import Any
 
 from ..models.html_tables import section, text_block
 
@@ -19,8 +20,11 @@ class SummaryText(str):
         rows = "".join(f"<tr>{_cells(entry)}</tr>" for entry in _ENTRY_START.split(self))
         return section(f"<table><tbody>{rows}</tbody></table>", title)
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        return {"text/plain": str(self), "text/html": self.to_html()}
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
 
 
 def _cells(entry: str) -> str:

@@ -7,6 +7,6 @@ from .importance import lag_importance as lag_importance
 from .ranks import critical_difference as critical_difference
 from .runs import box_plot as box_plot
 from .searches import convergence as convergence
-from .searches import error_against_size as error_against_size
 from .searches import selection_dynamics as selection_dynamics
+from .sizes import error_against_size as error_against_size
 from .tree import formula_tree as formula_tree

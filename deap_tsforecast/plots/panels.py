@@ -27,6 +27,13 @@ def chosen(what: str, wanted: Names, frame: pd.DataFrame) -> list[str]:
     return names
 
 
+def refuse_names(**names: Names) -> None:
+    """Refuse a choice of series or variants where there are no `Results` to choose from."""
+    for what, given in names.items():
+        if given is not None:
+            raise TypeError(f"{what}= chooses among Results, but this is not one")
+
+
 def by_series(
     frame: pd.DataFrame, series: Names, ax: Any, draw: Callable[[pd.DataFrame, Axes], object]
 ) -> Any:
@@ -71,7 +78,8 @@ def _share_legend(panels: Any) -> None:
         entries |= zip(labels, legend.legend_handles, strict=True)
         legend.remove()
     if entries:
+        columns = math.ceil(len(entries) / math.ceil(len(entries) / 4))  # full rows of up to four
         shared = panels[0].figure.legend(
-            entries.values(), entries, loc="outside upper center", ncols=4, frameon=False
+            entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False
         )
         style.keep_plain(shared)

@@ -29,7 +29,7 @@ def box_plot(
     column, variants = results.column(column), chosen("variant", None, results.runs)
 
     def draw(runs: pd.DataFrame, ax: Axes) -> None:
-        labels, drawn = [], [_draw_naive(ax.axvline, runs, column)]
+        labels, drawn = [], [draw_naive(ax.axvline, runs, column)]
         for at, variant in enumerate(variants):
             values = runs.loc[runs["variant"] == variant, column].dropna().to_numpy(float)
             finite, colour = values[np.isfinite(values)], style.colour(at)
@@ -52,34 +52,7 @@ def box_plot(
     return by_series(results.runs, series, ax, draw)
 
 
-def errors_against_sizes(results: Results, series: Names, ax: Any) -> Any:
-    """`error_against_size` for the best individual of each run."""
-    column, variants = results.column(), chosen("variant", None, results.runs)
-
-    def draw(runs: pd.DataFrame, ax: Axes) -> None:
-        marks: list[Any] = []
-        labels = [printable(variant, 50) for variant in variants]
-        for at, variant in enumerate(variants):
-            own = runs[runs["variant"] == variant]
-            marker = "os^"[at // len(style.COLOURS) % 3]
-            marks.append(
-                ax.scatter(own["size"], own[column], 22, style.colour(at), marker=marker, alpha=0.7)
-            )
-        if len(naive := _draw_naive(ax.axhline, runs, column)):
-            marks, labels = [*marks, ax.lines[-1]], [*labels, "naive"]
-        lost = int(np.isinf(runs[column]).sum())
-        ax.set(
-            xlabel="size in nodes",
-            ylabel=column.replace("_", " ") + f" ({lost} infinite)" * bool(lost),
-        )
-        style.whole_ticks(ax)
-        style.fit_scale(ax, np.append(runs[column], naive))
-        style.named_legend(ax, marks, labels)
-
-    return by_series(results.runs, series, ax, draw)
-
-
-def _draw_naive(line: Any, runs: pd.DataFrame, column: str) -> Any:
+def draw_naive(line: Any, runs: pd.DataFrame, column: str) -> Any:
     """Mark the naive forecast's test error, and return it; nothing if the runs have no one such."""
     naive = runs["naive_error"].dropna().unique() if column == "test_error" else []
     if len(naive) != 1:  # variants with different metrics have different ones

@@ -1,6 +1,6 @@
 """How searches went."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -10,12 +10,10 @@ from deap import tools
 from matplotlib.axes import Axes
 
 from ..evolution.dynamics import dynamics
-from ..evolution.halloffame import SizeFront, raw_error
 from ..experiments.results import Results
 from ..experiments.single_run import KEYS
 from . import style
-from .panels import Names, by_series, chosen
-from .runs import errors_against_sizes
+from .panels import Names, by_series, chosen, refuse_names
 from .text import PLAIN, printable
 
 Runs: TypeAlias = tools.Logbook | Sequence[tools.Logbook]
@@ -41,12 +39,6 @@ def _field(logs: pd.DataFrame, field: str) -> pd.DataFrame:
         return pd.DataFrame({0: []}, dtype=float)
     table = logs.pivot(index="gen", columns="seed", values=field)
     return table.astype(float).replace([np.inf, -np.inf], np.nan)
-
-
-def _refuse_names(**names: Names) -> None:
-    for what, given in names.items():
-        if given is not None:
-            raise TypeError(f"{what}= chooses among Results, but this is not one")
 
 
 def _draw(ax: Axes, table: pd.DataFrame, colour: str, label: str) -> Any:
@@ -80,7 +72,7 @@ def convergence(
     :returns: The axes, in an array if there are several series.
     """
     if not isinstance(logbooks, Results):
-        _refuse_names(series=series, variant=variant)
+        refuse_names(series=series, variant=variant)
         named = logbooks if isinstance(logbooks, Mapping) else {"": logbooks}
         tables = {name: _field(_logs(runs), field) for name, runs in named.items()}
         return _draw_bands(style.axes(ax), tables, field, legend=isinstance(logbooks, Mapping))
@@ -124,7 +116,7 @@ def selection_dynamics(
     :returns: The axes, in an array if there are several series.
     """
     if not isinstance(logbooks, Results):
-        _refuse_names(series=series, variant=variant)
+        refuse_names(series=series, variant=variant)
         return _draw_dynamics(_logs(logbooks), ax, cumulative)
     logs = logbooks.logs
     if len(variants := chosen("variant", variant, logs)) > 1:
@@ -146,51 +138,3 @@ def _draw_dynamics(logs: pd.DataFrame, ax: Axes | None, cumulative: bool) -> Axe
     if np.isfinite(heritability):
         ax.set_title(f"realised heritability {heritability:.2g}", fontsize="medium")
     return style.finish(ax)
-
-
-def error_against_size(
-    individuals: Results | Iterable[Any],
-    *,
-    baseline: float | None = None,
-    series: Names = None,
-    ax: Any = None,
-) -> Any:
-    """Draw scored individuals, and the front of those that no smaller one beats.
-
-    :param individuals: A population or a hall of fame. An experiment's `Results` gives instead the
-        best of each run by variant, with its test error and the naive forecast's.
-    :param baseline: The naive forecast's error, which is drawn as a line.
-    :param series: The series of `Results` to draw, or a list; by default, all. Each gets a panel.
-    :param ax: The axes to draw on, one for each series; by default, those of a new figure.
-    :returns: The axes, in an array if there are several series.
-    """
-    if isinstance(individuals, Results):
-        if baseline is not None:
-            raise TypeError("Results have their own baseline, in the column naive_error")
-        return errors_against_sizes(individuals, series, ax)
-    _refuse_names(series=series)
-    everyone, front = list(individuals), SizeFront()
-    front.update(everyone)
-    if not len(front):
-        raise ValueError("no individual has a finite error; evaluate them first")
-    ax = style.axes(ax)
-    sizes, errors = _points(front)
-    all_sizes, all_errors = _points(own for own in everyone if own.fitness.valid)
-    # A few wild errors would flatten the front.
-    near = all_errors <= max(errors.max() + np.ptp(errors) / 2, 2 * errors.min(), baseline or 0)
-    if len(everyone) > len(front):
-        hidden = f" ({(~near).sum():,} more above)" * (not near.all())
-        ax.scatter(
-            all_sizes[near], all_errors[near], 12, style.GREY, alpha=0.5, linewidths=0,
-            label=f"individuals{hidden}",
-        )  # fmt: skip
-    ax.step(sizes, errors, "o-", where="pre", color=style.BLUE, markersize=5, label="front")
-    if baseline is not None:
-        ax.axhline(baseline, color=style.ORANGE, linestyle="--", linewidth=1, label="naive")
-    ax.set(xlabel="size in nodes", ylabel="error")
-    style.whole_ticks(ax)
-    return style.finish(ax)
-
-
-def _points(individuals: Iterable[Any]) -> Any:
-    return np.array([(len(own), raw_error(own)) for own in individuals]).T
