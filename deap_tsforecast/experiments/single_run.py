@@ -13,7 +13,7 @@ from deap import base, tools
 
 from .._core.json_values import to_json
 from ..evolution.dynamics import dynamics
-from ..evolution.selection import best_first, wvalues_of
+from ..evolution.selection import best_first, merit, wvalues_of
 from ..models.model import Model
 from ..series.cases import CaseTable
 from ..series.metrics import error_function
@@ -65,9 +65,10 @@ class Run:
 
 
 def _standard_measurements(run: Run) -> dict[str, Any]:
+    fitness = run.best.fitness
     measured = {
-        "fitness": float(run.best.fitness.values[0]),
-        "train_error": float(getattr(run.best.fitness, "error", math.nan)),
+        "fitness": float(merit(fitness.values)[0]),
+        "train_error": float(getattr(fitness, "error", math.nan)),
     }
     if run.test is not None and hasattr(run.toolbox, "model"):
         metric = getattr(getattr(run.toolbox, "scorer", None), "metric", "nmse")

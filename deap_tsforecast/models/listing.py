@@ -9,6 +9,8 @@ from deap import base
 
 from .html_tables import FormulaFrame
 
+_MOST_COLUMNS = 16
+
 
 def individuals_frame(
     individuals: Iterable[Any], toolbox: base.Toolbox | None = None
@@ -18,7 +20,8 @@ def individuals_frame(
     :param individuals: Any DEAP individuals.
     :param toolbox: The toolbox that scored them, to show their models with the fitted weights.
     :returns: A row for each, in order: its `fitness` (or `objective 1`, `objective 2`, ...), its
-        `error` before any penalty, its `size`, and its `model` or else the bare `individual`.
+        `error` before any penalty, its `size`, and its `model` or else the bare `individual`. A
+        fitness with a value for each case is given as its mean.
 
     >>> import deap_tsforecast as tsf
     >>> from deap_tsforecast.models.listing import individuals_frame
@@ -31,9 +34,10 @@ def individuals_frame(
     for individual in individuals:
         fitness = individual.fitness
         count = len(fitness.weights)
-        names = [f"objective {at + 1}" for at in range(count)] if count > 1 else ["fitness"]
         values = fitness.values if fitness.valid else [math.nan] * count
-        row: dict[str, Any] = dict(zip(names, values, strict=True))
+        row: dict[str, Any] = {"fitness": sum(values) / count}
+        if 1 < count <= _MOST_COLUMNS:
+            row = {f"objective {at}": value for at, value in enumerate(values, start=1)}
         if hasattr(fitness, "error"):
             row["error"] = fitness.error if fitness.valid else math.nan
         row["size"] = len(individual)

@@ -8,13 +8,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from deap import algorithms, tools
+from deap import algorithms, base, creator, gp, tools
 from scipy import stats
 
 import deap_tsforecast as tsf
 from deap_tsforecast.experiments import store
 from deap_tsforecast.experiments.fingerprint import fingerprint
 from deap_tsforecast.experiments.statistics import describe_sample, holm
+from deap_tsforecast.models.listing import individuals_frame
 
 SERIES = tsf.datasets.kim_zhang_laser()[:300]
 TRAIN, TEST = tsf.LagTable(SERIES, 3).split(200)
@@ -266,3 +267,20 @@ def test_rank_tests_find_a_planted_difference():
     np.testing.assert_allclose(corrected, [0.03, 0.06, math.nan, 0.06, 0.02])
     with pytest.raises(ValueError, match="column must be one of"):
         results.summary("missing")
+
+
+def test_a_fitness_for_each_case_is_reported_as_its_mean():
+    table = tsf.LagTable(tsf.datasets.laser()[:40], 2)
+    creator.create("CaseLosses", base.Fitness, weights=(-1.0,) * len(table))
+    creator.create("CaseTree", gp.PrimitiveTree, fitness=creator.CaseLosses)
+
+    def measure(run):
+        listed = individuals_frame([run.best]).at[0, "fitness"]
+        return {"mean": np.mean(run.best.fitness.values), "listed": listed}
+
+    variant = partial(tsf.formula_toolbox, preset="koza", individual=creator.CaseTree)
+    runs = tsf.run_experiment(
+        {"cases": variant}, table, 2, population=10, ngen=1, measure=measure
+    ).runs
+    for column in ("fitness", "listed"):
+        np.testing.assert_allclose(runs[column], runs["mean"])

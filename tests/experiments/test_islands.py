@@ -110,6 +110,15 @@ def outcome(make=tsf.formula_toolbox, hall=lambda toolbox: tsf.LagHallOfFame(3),
     return repr((members, logs, discovered, random.random()))
 
 
+def selecting(select, **options):
+    def make(table):
+        toolbox = tsf.formula_toolbox(table, preset="koza")
+        toolbox.register("select", select, **options)
+        return toolbox
+
+    return make
+
+
 def crash_after(generation, monkeypatch, **options):
     advance = Archipelago.advance
 
@@ -128,6 +137,8 @@ def crash_after(generation, monkeypatch, **options):
     [
         {},
         {"count": 1},
+        {"make": selecting(tsf.selEpsilonLexicase, downsample=0.3)},
+        {"make": selecting(tsf.selNSGA2)},
         {"make": tsf.network_toolbox},
         {"make": partial(tsf.formula_toolbox, constant_steps=3, scaling="terms")},
         {"inheritance": tsf.DataInheritance(0.3, 0.6), "hall": lambda toolbox: tsf.SizeFront()},
