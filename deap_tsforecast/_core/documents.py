@@ -10,6 +10,7 @@ from .json_values import TOO_DEEP, from_json, to_json
 from .replacing import replace_file
 
 MAX_BYTES = 512 * 2**20
+_BEFORE_CONTENT, _AFTER_CONTENT = b',"content":', b"}\n"
 
 FilePath = str | os.PathLike[str]
 
@@ -25,7 +26,7 @@ def write_document(path: FilePath, format: str, version: int, content: dict[str,
             raise ValueError(f"its content must be a dict, not {type(content).__name__}")
         body = _compact(to_json(content))
         head = _compact({"format": format, "version": version, "sha256": _checksum(body)})
-        data = f'{head[:-1]},"content":{body}}}\n'.encode()
+        data = head[:-1] + _BEFORE_CONTENT + body + _AFTER_CONTENT
         _check_size(len(data))
     except ValueError as error:
         raise ValueError(f"cannot write {os.fspath(path)!r}: {error}") from None
@@ -65,7 +66,10 @@ def _content(data: bytes, format: str, version: int) -> dict[str, Any]:
         )
     if type(written) is not int or not isinstance(content, dict):
         raise ValueError("it is damaged (no version or no content)")
-    if _checksum(_compact(content)) != document.get("sha256"):
+    # Spelling numbers again is slow, and needed only if a tool has laid the file out afresh.
+    body = data.partition(_BEFORE_CONTENT)[2].removesuffix(_AFTER_CONTENT)
+    checksum = document.get("sha256")
+    if checksum != _checksum(body) and checksum != _checksum(_compact(content)):
         raise ValueError("it is damaged or was edited (its checksum does not match)")
     return from_json(content)
 
@@ -75,9 +79,9 @@ def _check_size(size: int) -> None:
         raise ValueError(f"its {size:,} bytes are over the limit of {MAX_BYTES:,}")
 
 
-def _compact(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"))
+def _compact(value: Any) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
 
 
-def _checksum(body: str) -> str:
-    return hashlib.sha256(body.encode()).hexdigest()
+def _checksum(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()

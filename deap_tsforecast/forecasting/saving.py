@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from .._core import checks
 from ..models.anomalies.events import Anomalies, anomalies_from
 from ..models.average import ModelAverage
@@ -73,6 +75,12 @@ def _skill(data: dict[str, Any] | None) -> Skill | None:
     return Skill(origins, steps, *(float(data[n]) for n in ("one_step", "all_steps", "p_value")))
 
 
+def _observed(data: dict[str, Any]) -> Observed:
+    """A saved series. Arrays are checked many times sooner than lists are."""
+    drivers = {name: np.asarray(column) for name, column in data["drivers"].items()}
+    return Observed.from_dict(data | {"values": np.asarray(data["values"]), "drivers": drivers})
+
+
 def to_content(series: Mapping[Hashable, Fitted], shared: Mapping[Group, Shared]) -> dict[str, Any]:
     """Plain data in which a model that many series share stands once."""
     owners: list[Fitted | Shared] = [*series.values(), *shared.values()]
@@ -139,7 +147,7 @@ def from_content(
         return ModelAverage(own, list(data["weights"]), feedback="own"), names
 
     def fitted(data: dict[str, Any]) -> Fitted:
-        observed, (model, names) = Observed.from_dict(data["observed"]), members(data)
+        observed, (model, names) = _observed(data["observed"]), members(data)
         for name in sorted(drivers_read(model.inputs)):
             checks.one_of("a model's driver", name, observed.drivers)
         checks.one_of("a model's horizon", model.horizon, [1])
