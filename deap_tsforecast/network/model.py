@@ -129,7 +129,7 @@ class NetworkModel(Model):
             raise ValueError("a network must learn from rows with no missing value")
         states = np.array([*map(Variable.state, variables, columns)], np.uint8)
         strength = checks.number("strength", strength, 1e-9)
-        flat = counting.learn(states, sizes, parents, strength, len(rows))
+        flat = counting.learn(states, sizes, parents, strength, np.ones(len(rows)))
         parts = np.split(flat, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
         outcomes, state = columns[0], states[0]
         counts = np.bincount(state, minlength=sizes[0])

@@ -13,6 +13,7 @@ from ..series.stationarity import dickey_fuller
 
 PERCENTILES = 100
 _TREND_CORRELATION = 0.5
+_TESTED_VALUES = 100_000  # more take seconds to test
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def wanders(rows: Rows) -> bool:
     if abs(np.corrcoef(rows.last, rows.times)[0, 1]) > _TREND_CORRELATION:
         return True
     span = slice(rows.origins.min(), (rows.origins + rows.steps).max() + 1)
-    return not dickey_fuller(rows.history.values[span]).rejects()
+    return not dickey_fuller(rows.history.values[span][-_TESTED_VALUES:]).rejects()
 
 
 def _as_change(feature: Feature) -> Quantity:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._core import checks
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Ints
 from .._core.pickling import Shipped
 from ..models.fitness import Score, objectives
 from ..series.cases import CaseTable
@@ -37,6 +38,21 @@ def _error_function(metric: Metric, rows: Rows) -> Callable[[Floats], float]:
     units = np.abs(target) if metric == "mape" else target.var() if metric == "nmse" else 1.0
     weights = np.ones(len(rows)) / (len(rows) * units)
     return partial(_weighted_loss, target, weights, 2 if metric in ("nmse", "mse") else 1)
+
+
+class _Outcomes(NamedTuple):
+    """The number and the sum of a target's values at each rank."""
+
+    counts: Ints
+    sums: Floats
+
+    @classmethod
+    def of(cls, values: Floats, ranks: counting.States) -> Self:
+        return cls(np.bincount(ranks), np.bincount(ranks, values))
+
+    def means(self, firsts: counting.States) -> Floats:
+        """The mean in each state, given the least rank of each."""
+        return np.add.reduceat(self.sums, firsts) / np.add.reduceat(self.counts, firsts)
 
 
 class NetworkScorer(Shipped):
@@ -74,7 +90,10 @@ class NetworkScorer(Shipped):
             columns = [quantity.read(rows.take(slice(None))) for rows in periods]
             points[:] = thresholds(columns[0])
             ranks[:] = points.searchsorted(np.concatenate(columns), "right")
-        self._outcomes = [target.read(self.learning_rows) for target in targets]
+        self._outcomes = [
+            _Outcomes.of(target.read(self.learning_rows), ranks[: len(self.learning_rows)])
+            for target, ranks in zip(targets, self._ranks[len(inputs) :], strict=True)
+        ]
         self._bases = [self.scored_rows.last * target.relative for target in targets]
 
     def _structure(self, individual: TreeOfTrees) -> tuple[Structure, list[int]]:
@@ -93,9 +112,11 @@ class NetworkScorer(Shipped):
         for line, cuts in zip(lines, structure.percentiles, strict=True):
             plan += line, len(cuts), *cuts
         form = lines[0] - len(self.names)
-        return self._bases[form] + counting.expectations(
-            np.array(plan), structure.strength, self._ranks, self._points, self._outcomes[form]
+        chances, patterns, firsts = counting.forecast(
+            np.array(plan), structure.strength, self._ranks, self._points, len(self.learning_rows)
         )
+        means = self._outcomes[form].means(firsts)
+        return self._bases[form] + np.einsum("s,sp->p", means, chances).take(patterns)
 
     def score(self, individual: TreeOfTrees, error: float) -> Score:
         """The fitness values of an individual with this error."""
