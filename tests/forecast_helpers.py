@@ -48,3 +48,11 @@ def long_frame(series):
 
 def mae(forecast, actual):
     return np.abs(np.asarray(forecast) - np.asarray(actual)).mean()
+
+
+def regimes(n, seed=0):
+    """An autoregression whose noise is five times as large after a positive value."""
+    y = noise(n, seed)
+    for t in range(1, n):
+        y[t] = 0.6 * y[t - 1] + (1.5 if y[t - 1] > 0 else 0.3) * y[t]
+    return y

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from deap import base, tools
 
 from .._core import checks
+from ..models.model import Model
 from ..network.encoding import Encoding
 from ..network.individual import TreeOfTrees
 from ..network.scoring import NetworkScorer, evalNetwork
@@ -62,6 +63,7 @@ def network_toolbox(
     variables: str | None = None,
     refit: bool | None = None,
     select: Callable[..., Any] | None = None,
+    baseline: Model | None = None,
 ) -> base.Toolbox:
     """A DEAP toolbox that evolves Bayesian networks to predict a table's target.
 
@@ -81,10 +83,12 @@ def network_toolbox(
     :param penalty: What each node adds to the error.
     :param relative_penalty: The share of the error that each node adds (1e-3, 0).
     :param metric: The name of an error in `metrics`, or a function of (actual, predicted)
-        ("nmse", "mape").
+        ("nmse", "mape"). "crps" and "log_score" score a network's whole distribution.
     :param variables: "levels", "changes", or "auto" to decide by the series ("auto", "changes").
     :param refit: Whether `toolbox.model` learns its tables again from all rows (True, False).
     :param select: The selection operator (tournaments of 3, sigma-scaled proportional).
+    :param baseline: A model of the series. A network may then forecast its errors, in place of
+        the series' changes.
     :returns: The toolbox.
 
     >>> import random
@@ -105,7 +109,7 @@ def network_toolbox(
     check_kinds(mutation)
     scorer = NetworkScorer(
         table, chosen.metric, split, chosen.variables,
-        penalty, chosen.relative_penalty, chosen.refit,
+        penalty, chosen.relative_penalty, chosen.refit, baseline,
     )  # fmt: skip
     encoding = Encoding(scorer.names, max_inputs, max_states, max_cells)
 

@@ -1,6 +1,7 @@
 """A weighted set of models that forecasts as one."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import compress
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -9,11 +10,12 @@ from deap import base
 from numpy.typing import ArrayLike
 
 from .._core import checks
-from .._core.arrays import Floats, Ints
+from .._core.arrays import Bools, Floats, Ints
 from ..series.features import Feature
-from ..series.metrics import Metric, error_function
+from ..series.metrics import Metric, distribution_score, score_function
 from ..series.rows import History, Rows
-from . import weightings
+from . import sampling, weightings
+from .mixture import Mixture, mixture_of
 from .model import Member, Model, Primitives, Reader, listed, read_model
 from .scored import common_rows, holds_out, scored_model
 
@@ -123,6 +125,8 @@ class ModelAverage(Model):
             raise ValueError("the hall of fame is empty; pass it to the algorithm as halloffame=")
         models = [toolbox.model(member) for toolbox, member in members]
         metric = getattr(getattr(members[0][0], "scorer", None), "metric", "mse")
+        if distribution_score(metric) and not all(isinstance(own, Probabilistic) for own in models):
+            metric = "mae"  # a formula has no distribution
         if rows is not None:
             return cls.fit(models, rows, weighting, metric)
         scored, parameters = list(models), [model.parameters for model in models]
@@ -147,7 +151,9 @@ class ModelAverage(Model):
         :param rows: The table. It must not hold the test period.
         :param weighting: "equal", "inverse_error", "bic", "stacking", "median" or "confidence".
             "auto" is "confidence" for networks alone, and else "stacking".
-        :param metric: The error behind inverse-error weights, by name or as a function.
+        :param metric: The error behind inverse-error weights, by name or as a function. With
+            "crps" or "log_score" the members' distributions are scored, "stacking" minimises that
+            score of their pool, and "auto" is "inverse_error".
         """
         members = cls(models).models
         parameters = (model.parameters for model in members)
@@ -210,17 +216,48 @@ class ModelAverage(Model):
         """
         usable = np.isfinite(forecasts)
         forecasts = np.where(usable, forecasts, 0)
-        weights = usable * self.weights[:, None]
-        # Members of weight zero stand in where all the others fail.
-        weights = np.where(weights.any(axis=0), weights, usable)
         with np.errstate(all="ignore"):
-            if self.rule == "confidence" and rows is not None:
-                weights = weights * self._confidence(rows, weights > 0)
+            weights = self._votes(usable, rows)
             if self.rule == "median":
                 combined = weightings.weighted_median(forecasts, weights)
             else:
                 combined = (weights / weights.sum(axis=0) * forecasts).sum(axis=0)
         return np.where(usable.any(axis=0), combined, np.nan)
+
+    def mixture(self, rows: Rows) -> Mixture:
+        """The predictive distribution of an average of networks: the weighted pool of theirs.
+
+        Its mean is the forecast, unless the rule is "median".
+
+        :param rows: A `LagTable` or a `CaseTable`.
+        """
+        parts = [mixture_of(model, rows) for model in self.models]
+        with np.errstate(all="ignore"):
+            votes = self._votes(np.isfinite([own.mean() for own in parts]), rows)
+            return Mixture.pooled(parts, votes / votes.sum(axis=0))
+
+    def sample_paths(
+        self, y: Any, h: int, n: int = 1000, exog: Any = None, seed: int = 0
+    ) -> Floats:
+        """Simulate futures of an average of networks, by feeding back draws from its `mixture`.
+
+        :param y: The series so far.
+        :param h: The number of steps.
+        :param n: The number of futures.
+        :param exog: Drivers, as for `simulate`.
+        :param seed: Decides the draws.
+        :returns: A line for each step, and a column for each future.
+        """
+        return sampling.sample_paths(self, y, h, n, exog, seed)
+
+    def _votes(self, usable: Bools, rows: Rows | None) -> Floats:
+        """Each member's weight in each row, up to a factor."""
+        weights = usable * self.weights[:, None]
+        # Members of weight zero stand in where all the others fail.
+        weights = np.where(weights.any(axis=0), weights, usable)
+        if self.rule == "confidence" and rows is not None:
+            return weights * self._confidence(rows, weights > 0)
+        return weights
 
     def _confidence(self, rows: Rows, voting: Any) -> Floats:
         """Each member's precision in each row, as a share of the surest member's."""
@@ -278,11 +315,13 @@ def _weigh(
 ) -> tuple[Floats, str, Floats | None]:
     """The weights, rule and variances of a weighting. A model that fails on a row gets none."""
     checks.one_of("weighting", weighting, WEIGHTINGS)
+    score = distribution_score(metric)
     if weighting == "auto":
         all_networks = all(isinstance(model, Probabilistic) for model in models)
-        weighting = "confidence" if all_networks else "stacking"
+        # Favouring the surest member would make a pooled distribution too narrow.
+        weighting = "inverse_error" if score else "confidence" if all_networks else "stacking"
     # NMSE gives the weights that MSE does, but is undefined on constant rows.
-    error_of = error_function("mse" if metric == "nmse" else metric, rows)
+    error_of = score_function("mse" if metric == "nmse" else metric, rows)
     forecasts = np.array([model.predict(rows) for model in models], float)
     with np.errstate(all="ignore"):
         misses = forecasts - rows.target
@@ -292,10 +331,18 @@ def _weigh(
     misses, weights = misses[sound], np.zeros(len(models))
     if weighting == "equal":
         weights[sound] = 1
+    elif weighting == "stacking" and score:
+        parts = [mixture_of(model, rows) for model in compress(models, sound)]
+        weights[sound] = weightings.POOL_STACKING[score](parts, rows.target)
     elif weighting == "bic":
         weights[sound] = weightings.bic_posterior(misses, np.fromiter(parameters, float)[sound])
     elif weighting == "stacking":
         weights[sound] = weightings.stacking(misses)
+    elif score:
+        scores = np.array([error_of(mixture_of(own, rows)) for own in compress(models, sound)])
+        # A log score may be negative, so its exponential is the error.
+        errors = scores if score == "crps" else np.exp(scores - scores.min())
+        weights[sound] = weightings.inverse_error(errors)
     else:
         weights[sound] = weightings.inverse_error(np.array([*map(error_of, forecasts[sound])]))
     if weighting != "confidence":

@@ -10,6 +10,7 @@ from .._core import checks
 from .._core.arrays import Floats, Ints
 from ..series.features import Feature, Lag
 from ..series.rows import Rows
+from .mixture import Mixture, mixture_of
 from .model import Member, Model, Primitives, Reader, read_model
 
 
@@ -88,10 +89,16 @@ class Bounded(Model):
     def predict(self, rows: Rows) -> Floats:
         if self.slopes is None:
             return self.within(self.model.predict(rows))
+        return self.model.predict(self._inner(rows)) + self.beyond(rows.column)
+
+    def _inner(self, rows: Rows) -> Rows:
         history = replace(rows.history, values=self.within(rows.history.values))
-        return self.model.predict(Rows(history, rows.origins, rows.steps)) + self.beyond(
-            rows.column
-        )
+        return Rows(history, rows.origins, rows.steps)
+
+    def mixture(self, rows: Rows) -> Mixture:
+        """The predictive distribution of a model of networks, moved as its mean is."""
+        free = mixture_of(self.model, rows if self.slopes is None else self._inner(rows))
+        return free.moved(self.predict(rows) - free.mean())
 
     def expression(self, read: Reader) -> Any:
         if self.slopes is None:

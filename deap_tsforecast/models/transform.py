@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -18,6 +19,7 @@ from ..series.rows import History, Rows
 from ..series.stationarity import has_season, trend_of
 from ..series.summaries import SeasonalIndex, TimeStep
 from .bounded import Bounded
+from .mixture import Mixture, mixture_of
 from .model import Member, Model, Primitives, Reader, listed, read_model
 from .simulation import drivers_read
 
@@ -269,6 +271,13 @@ class Transformed(Model):
     def predict(self, rows: Rows) -> Floats:
         with np.errstate(all="ignore"):
             return self.transform.backward(rows.column, self.model.predict(self._inner(rows)))
+
+    def mixture(self, rows: Rows) -> Mixture:
+        """The predictive distribution of a model of networks. Through a power it is approximate."""
+        with np.errstate(all="ignore"):
+            undo = partial(self.transform.backward, rows.column)
+            inner = mixture_of(self.model, self._inner(rows))
+            return inner.mapped(undo, linear=self.transform.power == "none")
 
     def expression(self, read: Reader) -> Any:
         z = self.model.expression(lambda feature: self.transform.forward(read, feature))

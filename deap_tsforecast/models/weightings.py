@@ -1,11 +1,16 @@
 """Ways to weigh the members of an average."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from .._core.arrays import Floats
+from .mixture import Mixture
+
+_GRID_POINTS = 64
+_STACKED_ROWS = 5000
+_EM_STEPS = 300
 
 
 def inverse_error(errors: Floats) -> Floats:
@@ -85,6 +90,29 @@ def stacking(misses: Floats) -> Floats:
     wanted = np.append(np.zeros(misses.shape[1]), 1.0)
     weights = nnls(system, wanted, maxiter=100 * len(misses))[0] * shrink
     return weights / weights.sum()
+
+
+def _crps_stacking(parts: Sequence[Mixture], actual: Floats) -> Floats:
+    """CRPS is the squared error of a distribution function, which `stacking` minimises."""
+    kept = slice(None, None, math.ceil(len(actual) / _STACKED_ROWS))
+    parts, actual = [own.take(kept) for own in parts], actual[kept]
+    low = np.min([actual, *(own.mean() - 4 * np.sqrt(own.variance()) for own in parts)], axis=0)
+    high = np.max([actual, *(own.mean() + 4 * np.sqrt(own.variance()) for own in parts)], axis=0)
+    grid = np.linspace(low, high, _GRID_POINTS)
+    misses = np.array([[own.cdf(line) - (actual <= line) for line in grid] for own in parts])
+    return stacking((misses * np.sqrt(high - low)).reshape(len(parts), -1))
+
+
+def _likelihood_stacking(parts: Sequence[Mixture], actual: Floats) -> Floats:
+    """The weights of the pool with the best log score, by expectation-maximisation."""
+    logs = np.maximum([own.log_density(actual) for own in parts], -1e300)
+    densities, weights = np.exp(logs - logs.max(axis=0)), np.full(len(parts), 1 / len(parts))
+    for _ in range(_EM_STEPS):
+        weights = weights * (densities @ (1 / (weights @ densities))) / len(actual)
+    return weights
+
+
+POOL_STACKING = {"crps": _crps_stacking, "log_score": _likelihood_stacking}
 
 
 def weighted_median(forecasts: Floats, weights: Floats) -> Floats:

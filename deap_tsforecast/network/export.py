@@ -68,7 +68,7 @@ def write_xmlbif(
 
     names = [
         ("target" if quantity.feature is None else quantity.feature.name)
-        + "_change" * quantity.relative
+        + ("_change" if quantity.baseline is None else "_residual") * quantity.relative
         for quantity, _, _ in variables
     ]
     states = [[f"s{at}" for at in range(table.shape[-1])] for table in tables]

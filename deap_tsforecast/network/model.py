@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 
 from .._core import checks
 from .._core.arrays import Floats, Ints
-from ..models.model import Model, Primitives
+from ..models.mixture import Mixture
+from ..models.model import Model, Primitives, read_model
 from ..series.features import MAX_LAG, Feature
 from ..series.rows import Rows
-from . import counting, export
+from . import counting, drawing, export
 from .encoding import MAX_CELLS, MAX_INPUTS
 from .quantities import PERCENTILES, Quantity
 
@@ -145,11 +146,22 @@ class NetworkModel(Model):
     def inputs(self) -> frozenset[Feature]:
         """The features it reads."""
         features = (variable.quantity.feature for variable in self.variables)
-        return frozenset(feature for feature in features if feature is not None)
+        own = frozenset(feature for feature in features if feature is not None)
+        return own if self.baseline is None else own | self.baseline.inputs
+
+    @property
+    def baseline(self) -> Model | None:
+        """The model whose errors it forecasts, if its target is `residual[t]`."""
+        return self.variables[0].quantity.baseline
+
+    @property
+    def reach(self) -> int:
+        """How many of the latest values decide a forecast."""
+        return max(super().reach, 1 if self.baseline is None else self.baseline.reach)
 
     @property
     def target(self) -> str:
-        """The target's name: `y[t]`, or `diff[t]` for its change from the last value."""
+        """The target's name: `y[t]`, its change `diff[t]`, or a baseline's error `residual[t]`."""
         return self.variables[0].label
 
     @property
@@ -166,10 +178,15 @@ class NetworkModel(Model):
     @property
     def parameters(self) -> int:
         """The free probabilities in the tables that a forecast reads, and the states' means."""
-        return len(self.means) + sum(
-            table.size - table.size // table.shape[-1]
-            for own, table in enumerate(self.tables)
-            if own == 0 or 0 in self.variables[own].parents
+        borrowed = 0 if self.baseline is None else self.baseline.parameters
+        return (
+            borrowed
+            + len(self.means)
+            + sum(
+                table.size - table.size // table.shape[-1]
+                for own, table in enumerate(self.tables)
+                if own == 0 or 0 in self.variables[own].parents
+            )
         )
 
     @property
@@ -192,7 +209,7 @@ class NetworkModel(Model):
         return chances
 
     def _base(self, rows: Rows) -> Floats:
-        return rows.last if self.variables[0].quantity.relative else np.zeros(len(rows))
+        return self.variables[0].quantity.base(rows)
 
     def predict(self, rows: Rows) -> Floats:
         """The expected value in each row; NaN where an input is missing (see `infer`)."""
@@ -202,6 +219,14 @@ class NetworkModel(Model):
         """The whole predictive distribution of each row."""
         base = self._base(rows)[:, None]
         return Distribution(self._posteriors(rows), base + self.means, base + self._edges)
+
+    def mixture(self, rows: Rows) -> Mixture:
+        """That distribution over real values: a normal one for each state, of its mean and spread.
+
+        :param rows: A `LagTable` or a `CaseTable`.
+        """
+        states = Mixture(self._posteriors(rows), self.means[None], np.sqrt(self.spreads)[None])
+        return states.moved(self._base(rows)) if self.variables[0].quantity.relative else states
 
     def variance(self, rows: Rows) -> Floats:
         """The variance of each row's predictive distribution, within states and between them."""
@@ -238,14 +263,25 @@ class NetworkModel(Model):
 
     def __str__(self) -> str:
         arcs = ", ".join(f"{parent} -> {child}" for parent, child in self.arcs)
-        return f"network({arcs})"
+        return f"network({'; '.join(filter(None, [arcs, self._definition]))})"
+
+    @property
+    def _definition(self) -> str:
+        return "" if self.baseline is None else f"{self.target} = y[t] - ({self.baseline})"
+
+    def to_svg(self) -> str:
+        """Its graph as an SVG image, which is what a notebook shows."""
+        return drawing.to_svg(self.variables, self._definition)
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return {"text/plain": str(self), "image/svg+xml": self.to_svg()}
 
     def __repr__(self) -> str:
         return f"<NetworkModel: {self}>"
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, with each table as a flat list."""
-        variables = [
+        variables: list[dict[str, Any]] = [
             {
                 "feature": None if quantity.feature is None else quantity.feature.to_dict(),
                 "relative": quantity.relative,
@@ -257,12 +293,14 @@ class NetworkModel(Model):
         ]
         states = {"means": self.means.tolist(), "spreads": self.spreads.tolist()}
         ends = {"span": list(self.span), "horizon": self.horizon}
+        if self.baseline is not None:
+            variables[0]["baseline"] = self.baseline.to_dict()
         return {"kind": self.kind, "variables": variables, **states, **ends}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], primitives: Primitives | None = None) -> Self:
         """Rebuild from `to_dict`, checking every shape and probability."""
-        variables = tuple(map(_variable, data["variables"]))
+        variables = tuple(_variable(item, primitives) for item in data["variables"])
         tables = []
         for item, shape in zip(data["variables"], _shapes(variables), strict=True):
             table = checks.numeric_series("a table", item["table"])
@@ -276,8 +314,10 @@ class NetworkModel(Model):
         return cls(variables, tuple(tables), means, spreads, tuple(span.tolist()), horizon)
 
 
-def _variable(item: dict[str, Any]) -> Variable:
+def _variable(item: dict[str, Any], primitives: Primitives | None) -> Variable:
     feature = None if item["feature"] is None else Feature.from_dict(item["feature"])
     checks.one_of("relative", item["relative"], (False, True))
     cuts = tuple(checks.numeric_series("cuts", item["cuts"]).tolist())
-    return Variable(Quantity(feature, bool(item["relative"])), cuts, tuple(item["parents"]))
+    baseline = read_model(item["baseline"], primitives) if "baseline" in item else None
+    quantity = Quantity(feature, bool(item["relative"]), baseline)
+    return Variable(quantity, cuts, tuple(item["parents"]))

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core import checks
 from .._core.arrays import Floats
+from ..models.model import Model
 from ..series.cases import CaseTable
 from ..series.features import Difference, Feature, Lag, Rolling, SeasonalLag, Smoothed
 from ..series.rows import Rows
@@ -18,14 +19,20 @@ _TESTED_VALUES = 100_000  # more take seconds to test
 
 @dataclass(frozen=True)
 class Quantity:
-    """A feature, or the target if that is None. A `relative` one has the last value taken off."""
+    """A feature, or the target if that is None.
+
+    A `relative` one has the last value taken off, or the forecast of a `baseline` if there is one.
+    """
 
     feature: Feature | None
     relative: bool = False
+    baseline: Model | None = None
 
     @property
     def label(self) -> str:
         """Its name in printed networks."""
+        if self.baseline is not None:
+            return "residual[t]"
         if self.feature is None:
             return "diff[t]" if self.relative else "y[t]"
         return f"{self.feature.label}-y[t-1]" if self.relative else self.feature.label
@@ -37,7 +44,13 @@ class Quantity:
             # A series' first value counts as no change, so no row of a lag table is lost.
             first = np.isnan(values) & np.isfinite(rows.column(Lag(self.feature.lag)))
             values = np.where(first & (self.feature.span == 1), 0.0, values)
-        return values - rows.last if self.relative else values
+        return values - self.base(rows) if self.relative else values
+
+    def base(self, rows: Rows) -> Floats:
+        """What it is measured from in each row."""
+        if not self.relative:
+            return np.zeros(len(rows))
+        return rows.last if self.baseline is None else self.baseline.predict(rows)
 
 
 def wanders(rows: Rows) -> bool:
@@ -59,10 +72,20 @@ def _as_change(feature: Feature) -> Quantity:
     return Quantity(feature, is_level)
 
 
-def choose_quantities(table: CaseTable, variables: str) -> tuple[list[Quantity], list[Quantity]]:
+def choose_quantities(
+    table: CaseTable, variables: str, baseline: Model | None = None
+) -> tuple[list[Quantity], list[Quantity]]:
     """The inputs that a network may read, and the forms that its target may take."""
     checks.one_of("variables", variables, ("auto", "levels", "changes"))
-    change = Quantity(None, relative=True)
+    if baseline is not None:
+        if not isinstance(baseline, Model):
+            raise TypeError(f"baseline must be a model, not a {type(baseline).__name__}")
+        if not np.isfinite(baseline.predict(table)).all():
+            raise ValueError(
+                "the baseline has no forecast for some rows; "
+                "table.with_features(baseline.inputs) leaves out those that lack its inputs"
+            )
+    change = Quantity(None, True, baseline)
     if variables == "changes" or (variables == "auto" and wanders(table)):
         return list(dict.fromkeys(map(_as_change, table.features))), [change]
     return [Quantity(feature) for feature in table.features], [change, Quantity(None)]

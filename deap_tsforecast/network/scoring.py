@@ -3,22 +3,27 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any
 
 import numpy as np
 
 from .._core import checks
-from .._core.arrays import Floats, Ints
+from .._core.arrays import Floats
 from .._core.pickling import Shipped
 from ..models.fitness import Score, objectives
+from ..models.mixture import Mixture
+from ..models.model import Model
 from ..series.cases import CaseTable
-from ..series.metrics import Metric, error_function
+from ..series.metrics import Metric, distribution_score, score_function
 from ..series.rows import Rows
 from . import counting
+from .counting import Cells, States
 from .encoding import Structure
 from .individual import TreeOfTrees
 from .model import NetworkModel, Variable
-from .quantities import PERCENTILES, choose_quantities, thresholds
+from .quantities import PERCENTILES, Quantity, choose_quantities, thresholds
+
+_WORST_LOG_SCORE = 300.0
 
 
 def _weighted_loss(target: Floats, weights: Floats, power: int, forecasts: Floats) -> float:
@@ -27,12 +32,12 @@ def _weighted_loss(target: Floats, weights: Floats, power: int, forecasts: Float
     return math.inf if math.isnan(error) else error
 
 
-def _error_function(metric: Metric, rows: Rows) -> Callable[[Floats], float]:
-    """`error_function`, less its checks on every call, which cost as much as a fit."""
+def _error_function(metric: Metric, rows: Rows) -> Callable[[Any], float]:
+    """`score_function`, less its checks on every call, which cost as much as a fit."""
     target = rows.target
     if metric == "nmse" and np.ptp(target) == 0:
         metric = "mse"
-    checked = error_function(metric, rows)
+    checked = score_function(metric, rows)
     if metric not in ("mape", "mae", "nmse", "mse"):
         return checked
     units = np.abs(target) if metric == "mape" else target.var() if metric == "nmse" else 1.0
@@ -40,26 +45,33 @@ def _error_function(metric: Metric, rows: Rows) -> Callable[[Floats], float]:
     return partial(_weighted_loss, target, weights, 2 if metric in ("nmse", "mse") else 1)
 
 
-class _Outcomes(NamedTuple):
-    """The number and the sum of a target's values at each rank."""
+class _Target:
+    """One form of the target: its moments at each rank when learning, and its scored values."""
 
-    counts: Ints
-    sums: Floats
+    def __init__(self, form: Quantity, learning: Rows, scored: Rows, ranks: States) -> None:
+        values, ranks = form.read(learning), ranks[: len(learning)]
+        self.counts, self.sums = np.bincount(ranks), np.bincount(ranks, values)
+        self.centres = self.sums / np.maximum(self.counts, 1)
+        self.squares = np.bincount(ranks, (values - self.centres[ranks]) ** 2)
+        self.base, self.actual = form.base(scored), form.read(scored)
 
-    @classmethod
-    def of(cls, values: Floats, ranks: counting.States) -> Self:
-        return cls(np.bincount(ranks), np.bincount(ranks, values))
-
-    def means(self, firsts: counting.States) -> Floats:
+    def means(self, firsts: States) -> Floats:
         """The mean in each state, given the least rank of each."""
         return np.add.reduceat(self.sums, firsts) / np.add.reduceat(self.counts, firsts)
+
+    def mixture(self, chances: Floats, firsts: States) -> Mixture:
+        """Its distribution where its states have these chances, with a column for each row."""
+        means, state = self.means(firsts), firsts.searchsorted(range(len(self.counts)), "right") - 1
+        squares = self.squares + self.counts * (self.centres - means[state]) ** 2
+        spreads = np.add.reduceat(squares, firsts) / np.add.reduceat(self.counts, firsts)
+        return Mixture(chances.T, means[None], np.sqrt(spreads)[None])
 
 
 class NetworkScorer(Shipped):
     """Scores trees of trees. `split` is the share, or the number, of the rows that they learn from.
 
-    The penalised error is `error * (1 + relative_penalty * size) + penalty * size`. With `refit`,
-    `model` counts its tables again on all the rows.
+    The penalised error is `error * (1 + relative_penalty * size) + penalty * size`, in which a
+    log score stands as its exponential. With `refit`, `model` counts its tables again on all rows.
     """
 
     def __init__(
@@ -71,8 +83,18 @@ class NetworkScorer(Shipped):
         penalty: float = 0.0,
         relative_penalty: float = 0.0,
         refit: bool = True,
+        baseline: Model | None = None,
     ) -> None:
-        self.arguments = (table, metric, split, variables, penalty, relative_penalty, refit)
+        self.arguments = (
+            table,
+            metric,
+            split,
+            variables,
+            penalty,
+            relative_penalty,
+            refit,
+            baseline,
+        )
         self.table, self.metric, self.refit = table, metric, refit
         self.penalty = checks.number("penalty", penalty)
         self.relative_penalty = checks.number("relative_penalty", relative_penalty)
@@ -80,7 +102,8 @@ class NetworkScorer(Shipped):
             raise ValueError(f"a network needs at least 4 rows, and the table has {len(table)}")
         self.learning_rows, self.scored_rows = periods = table.split(split)
         self.error_of = _error_function(metric, self.scored_rows)
-        inputs, targets = choose_quantities(table, variables)
+        self._of_distributions = distribution_score(metric)
+        inputs, targets = choose_quantities(table, variables, baseline)
         self.names = tuple(quantity.feature.name for quantity in inputs if quantity.feature)
         self.quantities, self._forms = [*inputs, *targets], len(targets)
         self._points = np.empty((len(self.quantities), PERCENTILES - 1))
@@ -90,11 +113,10 @@ class NetworkScorer(Shipped):
             columns = [quantity.read(rows.take(slice(None))) for rows in periods]
             points[:] = thresholds(columns[0])
             ranks[:] = points.searchsorted(np.concatenate(columns), "right")
-        self._outcomes = [
-            _Outcomes.of(target.read(self.learning_rows), ranks[: len(self.learning_rows)])
-            for target, ranks in zip(targets, self._ranks[len(inputs) :], strict=True)
+        self._targets = [
+            _Target(form, *periods, ranks)
+            for form, ranks in zip(targets, self._ranks[len(inputs) :], strict=True)
         ]
-        self._bases = [self.scored_rows.last * target.relative for target in targets]
 
     def _structure(self, individual: TreeOfTrees) -> tuple[Structure, list[int]]:
         """An individual's network, and the position in `quantities` of each of its variables."""
@@ -105,26 +127,45 @@ class NetworkScorer(Shipped):
         target, *inputs = structure.choices
         return structure, [len(names) + target % self._forms, *inputs]
 
-    def forecasts(self, individual: TreeOfTrees) -> Floats:
-        """An individual's forecasts for `scored_rows`."""
+    def _posteriors(self, individual: TreeOfTrees) -> tuple[_Target, Floats, Cells, States]:
+        """An individual's form of the target, and what `counting.forecast` gives for it."""
         structure, lines = self._structure(individual)
         plan = [len(lines), *structure.parents]
         for line, cuts in zip(lines, structure.percentiles, strict=True):
             plan += line, len(cuts), *cuts
-        form = lines[0] - len(self.names)
-        chances, patterns, firsts = counting.forecast(
+        return self._targets[lines[0] - len(self.names)], *counting.forecast(
             np.array(plan), structure.strength, self._ranks, self._points, len(self.learning_rows)
         )
-        means = self._outcomes[form].means(firsts)
-        return self._bases[form] + np.einsum("s,sp->p", means, chances).take(patterns)
+
+    def forecasts(self, individual: TreeOfTrees) -> Floats:
+        """An individual's forecasts for `scored_rows`."""
+        target, chances, patterns, firsts = self._posteriors(individual)
+        return target.base + np.einsum("s,sp->p", target.means(firsts), chances).take(patterns)
+
+    def distribution_scores(self, individual: TreeOfTrees) -> Floats:
+        """An individual's CRPS, or its log score if that is the metric, in each scored row."""
+        target, chances, patterns, firsts = self._posteriors(individual)
+        mixture = target.mixture(chances.take(patterns, axis=1), firsts)
+        if self._of_distributions == "log_score":
+            return -mixture.log_density(target.actual)
+        return mixture.crps(target.actual)
+
+    def error(self, individual: TreeOfTrees) -> float:
+        """An individual's error on `scored_rows`, before any penalty."""
+        if self._of_distributions:
+            return float(self.distribution_scores(individual).mean())
+        return self.error_of(self.forecasts(individual))
 
     def score(self, individual: TreeOfTrees, error: float) -> Score:
         """The fitness values of an individual with this error."""
-        size, weights = len(individual), individual.fitness.weights
-        penalised = error * (1 + self.relative_penalty * size) + self.penalty * size
+        size, weights, loss = len(individual), individual.fitness.weights, error
+        if self._of_distributions == "log_score":
+            # Penalties and selection need a loss that is never negative, and stays finite.
+            loss = math.exp(min(error, _WORST_LOG_SCORE))
+        penalised = loss * (1 + self.relative_penalty * size) + self.penalty * size
         if len(weights) == 1 and weights[0] < 0:
             return Score.of((penalised,), error)
-        values = objectives(np.array([penalised]), np.array([error]), np.array([size]), weights)
+        values = objectives(np.array([penalised]), np.array([loss]), np.array([size]), weights)
         return Score.of(values[0].tolist(), error)
 
     def variables(self, individual: TreeOfTrees) -> list[Variable]:
@@ -160,4 +201,4 @@ def evalNetwork(individual: TreeOfTrees, scorer: NetworkScorer) -> Score:
     :param scorer: The `toolbox.scorer` of a `network_toolbox`.
     :returns: The fitness values, as a tuple whose `error` is the error before any penalty.
     """
-    return scorer.score(individual, scorer.error_of(scorer.forecasts(individual)))
+    return scorer.score(individual, scorer.error(individual))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,25 @@ from .._core.arrays import Floats
 from .interchange import float_values
 from .rows import Rows
 
-Metric = str | Callable[[Floats, Floats], float]
+Metric = str | Callable[[Floats, Any], float]
+
+
+@runtime_checkable
+class Predictive(Protocol):
+    """A predictive distribution for each of some rows, such as a `Mixture`."""
+
+    def crps(self, actual: ArrayLike) -> Floats:
+        """Each row's continuous ranked probability score."""
+
+    def log_density(self, values: ArrayLike) -> Floats:
+        """The logarithm of each row's density at its value."""
+
+
+def _known(actual: ArrayLike) -> Floats:
+    truth = np.asarray(actual, float)
+    if not np.isfinite(truth).all():
+        raise ValueError("the actual values include a missing or infinite one")
+    return truth
 
 
 def _misses(actual: ArrayLike, predicted: ArrayLike) -> Floats:
@@ -21,9 +39,7 @@ def _misses(actual: ArrayLike, predicted: ArrayLike) -> Floats:
         raise ValueError(
             f"actual and predicted need one non-empty shape, not {truth.shape} and {forecast.shape}"
         )
-    if not np.isfinite(truth).all():
-        raise ValueError("the actual values include a missing or infinite one")
-    return np.where(np.isfinite(forecast), np.abs(truth - forecast), np.inf)
+    return np.where(np.isfinite(forecast), np.abs(_known(truth) - forecast), np.inf)
 
 
 def _percent_misses(actual: ArrayLike, predicted: ArrayLike) -> Floats:
@@ -170,6 +186,63 @@ def direction(actual: ArrayLike, predicted: ArrayLike, last: ArrayLike) -> float
     return float(np.mean(finite & (moves[0] == moves[1])))
 
 
+def _mean_score(scores: Floats) -> float:
+    if not scores.size:
+        raise ValueError("there is no actual value to score")
+    return np.inf if np.isnan(scores).any() else float(scores.mean())
+
+
+def crps(actual: ArrayLike, predicted: Predictive | ArrayLike) -> float:
+    """The mean continuous ranked probability score of predictive distributions.
+
+    It is the mean distance from a draw to the actual value, less half that between two draws
+    (Gneiting & Raftery 2007). For a point forecast, which is one draw, it is the absolute error.
+
+    :param actual: The observed values.
+    :param predicted: What `model.mixture(rows)` gives; or a line of draws for each value, as
+        `Forecaster.sample_paths` gives.
+    :returns: The score, in the series' units. Lower is better.
+
+    >>> import deap_tsforecast as tsf
+    >>> tsf.metrics.crps([1], [[0, 1]])
+    0.25
+    """
+    truth = _known(actual)
+    if isinstance(predicted, Predictive):
+        return _mean_score(predicted.crps(truth))
+    draws = np.asarray(predicted, float)
+    draws = draws[:, None] if draws.ndim == 1 else draws
+    if draws.ndim != 2 or truth.shape != draws.shape[:1] or not draws.size:
+        raise ValueError(
+            f"predicted needs a line of draws for each actual value, not the shape {draws.shape} "
+            f"for {truth.shape}"
+        )
+    if not np.isfinite(draws).all():
+        return np.inf
+    gaps, count = np.sort(draws - truth[:, None]), draws.shape[1]
+    half_distance = gaps @ (2 * np.arange(count) + 1 - count) / count**2
+    return _mean_score(np.abs(gaps).mean(axis=1) - half_distance)
+
+
+def log_score(actual: ArrayLike, predicted: Predictive) -> float:
+    """The mean negative logarithm of predictive densities at the actual values.
+
+    :param actual: The observed values.
+    :param predicted: What `model.mixture(rows)` gives.
+    :returns: The score, in nats. Lower is better, and it may be negative.
+    """
+    if not isinstance(predicted, Predictive):
+        raise ValueError("the log score needs a density, such as model.mixture(rows) gives")
+    return _mean_score(-predicted.log_density(_known(actual)))
+
+
+def distribution_score(metric: Metric) -> str | None:
+    """The name of a metric that scores whole distributions; None for one of point forecasts."""
+    names = (name for name, own in _OF_DISTRIBUTIONS.items() if metric in (name, own))
+    return next(names, None)
+
+
+_OF_DISTRIBUTIONS: dict[str, Callable[..., float]] = {"crps": crps, "log_score": log_score}
 _PLAIN = {metric.__name__: metric for metric in (nmse, mse, rmse, mae, mape, worst_ape, smape)}
 
 
@@ -185,6 +258,12 @@ def _guarded(metric: Callable[..., Any], actual: Floats, predicted: Floats) -> f
     return np.inf if np.isnan(error) else error
 
 
+def score_function(metric: Metric, rows: Rows) -> Callable[[Any], float]:
+    """`error_function`, which also takes "crps" and "log_score", and then scores distributions."""
+    name = distribution_score(metric)
+    return partial(_OF_DISTRIBUTIONS[name], rows.target) if name else error_function(metric, rows)
+
+
 def error_function(metric: Metric, rows: Rows) -> Callable[[Floats], float]:
     """Make the function that scores forecasts of some rows.
 
@@ -194,6 +273,8 @@ def error_function(metric: Metric, rows: Rows) -> Callable[[Floats], float]:
         share of wrong moves.
     """
     function: Callable[..., Any]
+    if name := distribution_score(metric):
+        raise ValueError(f"{name!r} scores distributions, which only networks give")
     if callable(metric):
         function = metric
     elif metric == "mase":
@@ -201,7 +282,7 @@ def error_function(metric: Metric, rows: Rows) -> Callable[[Floats], float]:
     elif metric == "direction":
         function = partial(_wrong_direction, last=rows.last)
     else:
-        checks.one_of("metric", metric, [*_PLAIN, "mase", "direction"])
+        checks.one_of("metric", metric, [*_PLAIN, "mase", "direction", *_OF_DISTRIBUTIONS])
         function = _PLAIN[metric]
     error = partial(_guarded, function, rows.target)
     error(rows.last)  # A metric that cannot score this series says so before the search.
