@@ -17,6 +17,8 @@ from ..models.average import ModelAverage
 from ..models.baselines import smoothing
 from ..models.cleaning import Cleaned
 from ..models.intervals import MAX_PATH_CELLS, Intervals, Levels, checked_levels
+from ..models.model import Model
+from ..models.sampling import drawn_paths
 from ..models.simulation import drivers_read, free_runs, runaways
 from ..models.skill import Skill
 from ..models.transform import Transform, Transformed
@@ -27,6 +29,7 @@ from ..series.observed import Observed
 from ..series.rows import History, Rows
 from ..series.timeline import MAX_HORIZON
 from .alternatives import Alternative
+from .drawn import DRAWN_STEPS, INTERVAL_PATHS, drawn_columns
 from .horizon import paths_of
 
 _USUAL_GAPS = 0.25
@@ -57,7 +60,8 @@ class Fitted:
     """A series, and a `model` and `intervals` for it at its reference level.
 
     `names` gives the kind of each of the model's members; `notes`, what fitting fell back on; and
-    `alternatives`, the single models that could take its place.
+    `alternatives`, the single models that could take its place. If there is a `mixture` of
+    networks, intervals and paths are drawn from it.
     """
 
     series: Cleaned
@@ -67,6 +71,7 @@ class Fitted:
     skill: Skill | None
     notes: Sequence[str]
     alternatives: Sequence[Alternative] = ()
+    mixture: Model | None = None
 
     @property
     def observed(self) -> Observed:
@@ -98,6 +103,14 @@ class Fitted:
             Transformed(own, Transform(centre=shift, scale=factor)) for own in self.model.models
         ]
         return ModelAverage(moved, self.model.weights, feedback="own")
+
+    @property
+    def current_mixture(self) -> Model | None:
+        """`mixture`, moved likewise."""
+        factor, shift = self.series.level
+        if self.mixture is None or (factor, shift) == (1, 0):
+            return self.mixture
+        return Transformed(self.mixture, Transform(centre=shift, scale=factor))
 
     def following(self, observed: Observed) -> "Fitted":
         """The same members, at the end of more data."""
@@ -138,7 +151,7 @@ class Fitted:
             raise ValueError(f"the model reads {max(lags)} values, but y has {observed.length}")
         earlier = (*known.earlier, replace(self.series.adjusted, earlier=()))
         fresh = Cleaned(replace(observed, earlier=earlier), recipe=self.series.recipe)
-        return replace(self, series=fresh, model=self.current_model)
+        return replace(self, series=fresh, model=self.current_model, mixture=self.current_mixture)
 
     def updated(self, y: Any, exog: Any) -> "Fitted":
         """With new observations. Bare values follow the last one; a Series goes by its index."""
@@ -171,7 +184,8 @@ class Fitted:
                 raise ValueError("future drivers were given, but none was declared known_ahead")
             future = observed.times(end, end + h)
             observed = observed.merged(None, exog, future, observed.known_ahead)
-        needed = drivers_read(self.model.inputs).intersection(observed.known_ahead)
+        inputs = self.model.inputs.union(self.mixture.inputs if self.mixture else ())
+        needed = drivers_read(inputs).intersection(observed.known_ahead)
         observed.require(needed if strict else (), end, end + h)
         return observed.history(h), np.array([observed.length - 1]), end - observed.length + h
 
@@ -209,9 +223,28 @@ class Fitted:
         Unless `strict`, a missing future value of a driver is carried forward like a past one.
         """
         levels = checked_levels(level)
-        point = self._floored(self._point(*self._ahead(h, exog, strict)))
-        columns = self.intervals.columns(point, levels)
+        history, origin, steps = self._ahead(h, exog, strict)
+        point = self._floored(self._point(history, origin, steps))
+        drawn = self._drawn(history, origin, min(steps, DRAWN_STEPS)) if levels else None
+        if drawn is None:
+            columns = self.intervals.columns(point, levels)
+        else:
+            columns = drawn_columns(point, drawn, levels, self.intervals)
         return {name: self._restored(column, h) for name, column in columns.items()}
+
+    def _drawn(
+        self, history: History, origin: Ints, steps: int, count: int = INTERVAL_PATHS, seed: int = 0
+    ) -> Floats | None:
+        """Futures from the mixture, one a row, if there is one and it can forecast them."""
+        if self.mixture is None:
+            return None
+        future = history, origin, steps, self.observed.known_ahead
+        (paths,) = drawn_paths(self.mixture, *future, count, seed)
+        if np.isfinite(paths).all():
+            return paths
+        message = "the networks ran away or lacked history; intervals come from past errors instead"
+        warnings.warn(message, FallbackWarning, 4)
+        return None
 
     def future_times(self, h: int) -> pd.Index:
         """The times of the next `h` steps."""
@@ -221,6 +254,8 @@ class Fitted:
         """Simulated futures, one a row. The recursion orders them; the intervals space them."""
         history, origin, steps = self._ahead(h, exog)
         checks.whole("the number of paths", count, 1, MAX_PATH_CELLS // (steps + 1000))
+        if (drawn := self._drawn(history, origin, steps, count, seed)) is not None:
+            return self._restored(drawn, h)
         future = history, origin.repeat(count), steps, self.observed.known_ahead
         point = self._floored(self._point(history, origin, steps))
         paths = self.intervals.sample(point, partial(free_runs, self.model, *future), count, seed)

@@ -20,6 +20,7 @@ from .settings import Settings
 from .short_formulas import search_short
 from .stages.calibrate import calibrate, calibrate_alone
 from .stages.choose import choose
+from .stages.distribute import distribute
 from .stages.prepare import Problem, prepare
 from .stages.refit import refit
 from .stages.search import Candidate, search
@@ -56,7 +57,8 @@ def fit_series(series: Cleaned, searcher: Searcher) -> Fitted:
     """Propose members on a series' first part, weigh them on the next, calibrate on the last."""
     settings = searcher.settings
     problem = prepare(series.adjusted, settings)
-    if settings.horizon and _breaks_are_its_own(series, problem, searcher):
+    keeps_regimes = settings.horizon or settings.family == "network"
+    if keeps_regimes and _breaks_are_its_own(series, problem, searcher):
         series = series.unbroken
         problem = prepare(series.adjusted, settings)
     candidates = search(problem, searcher)
@@ -66,7 +68,9 @@ def fit_series(series: Cleaned, searcher: Searcher) -> Fitted:
     choice = choose(problem, candidates, settings)
     model, names, shares, alternatives = refit(problem, choice, searcher)
     intervals, skill = calibrate(problem, choice, shares, settings)
-    return Fitted(series, model, names, intervals, skill, tuple(problem.notes), alternatives)
+    mixture = distribute(problem, choice, shares, intervals, searcher)
+    notes = tuple(problem.notes)
+    return Fitted(series, model, names, intervals, skill, notes, alternatives, mixture=mixture)
 
 
 def with_only(fitted: Fitted, chosen: Alternative, settings: Settings) -> Fitted:
@@ -79,7 +83,7 @@ def with_only(fitted: Fitted, chosen: Alternative, settings: Settings) -> Fitted
     model = standing_alone(chosen.name, chosen.model, observed, recipe)
     return replace(
         fitted, model=ModelAverage([model], feedback="own"), names=(chosen.name,),
-        intervals=intervals, skill=skill,
+        intervals=intervals, skill=skill, mixture=None,
     )  # fmt: skip
 
 

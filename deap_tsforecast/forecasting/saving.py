@@ -107,6 +107,7 @@ def to_content(series: Mapping[Hashable, Fitted], shared: Mapping[Group, Shared]
                 "anomalies": asdict(fitted.series.anomalies),
                 "spread": asdict(fitted.intervals),
                 "skill": fitted.skill and asdict(fitted.skill),
+                "mixture": fitted.mixture and fitted.mixture.to_dict(),
                 "alternatives": [
                     [own.name, places[id(own.model)], places[id(own.trial)], own.error]
                     for own in fitted.alternatives
@@ -148,7 +149,10 @@ def from_content(
 
     def fitted(data: dict[str, Any]) -> Fitted:
         observed, (model, names) = _observed(data["observed"]), members(data)
-        for name in sorted(drivers_read(model.inputs)):
+        mixture = model_from_dict(data["mixture"], primitives) if data.get("mixture") else None
+        if mixture and any(own.model.kind != "network" for own in mixture.members()):
+            raise ValueError("a mixture holds a model that is not a network")
+        for name in sorted(drivers_read(model.inputs.union(mixture.inputs if mixture else ()))):
             checks.one_of("a model's driver", name, observed.drivers)
         checks.one_of("a model's horizon", model.horizon, [1])
         anomalies = Anomalies(reference=observed.length // 2)
@@ -160,7 +164,7 @@ def from_content(
         )
         skill, notes = _skill(data["skill"]), _texts(data["notes"])
         others = tuple(alternative(*own) for own in data.get("alternatives", ()))
-        return Fitted(series, model, names, intervals, skill, notes, others)
+        return Fitted(series, model, names, intervals, skill, notes, others, mixture=mixture)
 
     def shared(data: dict[str, Any]) -> tuple[Group, Shared]:
         model, names = members(data)

@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,21 +22,27 @@ from ..models.model import Model
 from ..parallel.pool import Pool
 from ..series.cases import CaseTable
 from ..series.features import Feature
-from .settings import Factory, Settings
+from ..series.metrics import distribution_score
+from .settings import Settings
 
-_TOOLBOXES: dict[str, Factory] = {"formula": forecasting_toolbox, "network": network_toolbox}
+_TOOLBOXES: dict[str, Callable[..., base.Toolbox]] = {
+    "formula": forecasting_toolbox,
+    "network": network_toolbox,
+}
 
 
 class Start(NamedTuple):
     """Where one run starts: its table, earlier survivors, and a linear model's inputs.
 
     A run that names a toolbox entry as its `mutation` hands in its whole front of formulas.
+    `options` are keywords for the family's toolbox.
     """
 
     table: CaseTable
     survivors: Sequence[Any] = ()
     linear: Sequence[Feature] = ()
     mutation: str = ""
+    options: Mapping[str, Any] = {}
 
 
 class Run(NamedTuple):
@@ -95,7 +101,7 @@ def _run(
 ) -> Run:
     (seed, start), size, recipe = job, settings.population, settings.recipe
     with seeded(seed, private=settings.toolbox is None):
-        toolbox = (settings.toolbox or _TOOLBOXES[family])(start.table)
+        toolbox = (settings.toolbox or partial(_TOOLBOXES[family], **start.options))(start.table)
         first = [*map(toolbox.clone, start.survivors), *_sum_of(toolbox, start.linear)][:size]
         for individual in first:
             del individual.fitness.values
@@ -131,6 +137,15 @@ class Searcher:
         with seeded(settings.seed, private=settings.toolbox is None):
             toolbox = (settings.toolbox or _TOOLBOXES[settings.family])(table)
         return hasattr(toolbox, "refine") and {"add", "mul"} <= toolbox.pset.mapping.keys()
+
+    def gives_distributions(self, table: CaseTable) -> bool:
+        """Whether the family is networks, or the user's toolbox scores their distributions."""
+        settings = self.settings
+        if settings.toolbox is None:
+            return settings.family == "network"
+        with seeded(settings.seed):
+            scorer = getattr(settings.toolbox(table), "scorer", None)
+        return bool(distribution_score(getattr(scorer, "metric", "mse")))
 
     def evolve(
         self, starts: Sequence[Start], generations: int, share: float, family: str | None = None
