@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from deap import base, tools
 
 from .._core.json_values import to_json
 from ..evolution.dynamics import dynamics
 from ..evolution.selection import best_first, merit, wvalues_of
+from ..models.mixture import Mixture, forecast_for
 from ..models.model import Model
 from ..series.cases import CaseTable
-from ..series.metrics import error_function
+from ..series.metrics import Metric, distribution_score, score_function
 from .seeding import seeded_task
 
 KEYS = ["variant", "series", "seed"]
@@ -64,6 +66,15 @@ class Run:
         return self.toolbox.model(self.best)
 
 
+def _naive_forecast(metric: Metric, train: CaseTable, test: CaseTable) -> Any:
+    """The last value; as a distribution, a normal one as wide as its misses in training."""
+    if not distribution_score(metric):
+        return test.last
+    deviation = math.sqrt(np.square(train.target - train.last).mean())
+    ones = np.ones((len(test), 1))
+    return Mixture(ones, test.last[:, None], deviation * ones)
+
+
 def _standard_measurements(run: Run) -> dict[str, Any]:
     fitness = run.best.fitness
     measured = {
@@ -72,9 +83,9 @@ def _standard_measurements(run: Run) -> dict[str, Any]:
     }
     if run.test is not None and hasattr(run.toolbox, "model"):
         metric = getattr(getattr(run.toolbox, "scorer", None), "metric", "nmse")
-        error_of = error_function(metric, run.test)
-        measured["test_error"] = error_of(run.model.predict(run.test))
-        measured["naive_error"] = error_of(run.test.last)
+        error_of = score_function(metric, run.test)
+        measured["test_error"] = error_of(forecast_for(metric, run.model, run.test))
+        measured["naive_error"] = error_of(_naive_forecast(metric, run.train, run.test))
     return measured | {
         "size": len(run.best),
         "mean_size": sum(map(len, run.population)) / len(run.population),

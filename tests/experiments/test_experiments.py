@@ -284,3 +284,17 @@ def test_a_fitness_for_each_case_is_reported_as_its_mean():
     ).runs
     for column in ("fitness", "listed"):
         np.testing.assert_allclose(runs[column], runs["mean"])
+
+
+def test_networks_that_are_scored_as_distributions_are_tested_so():
+    train, test = tsf.LagTable(tsf.datasets.laser()[:200], 2).split(150)
+
+    def measure(run):
+        return {"own": tsf.metrics.log_score(test.target, run.model.mixture(test))}
+
+    variants = {"density": partial(tsf.network_toolbox, metric="log_score")}
+    results = tsf.run_experiment(variants, (train, test), 1, population=10, ngen=1, measure=measure)
+    (run,) = results.runs.itertuples()
+    naive = stats.norm(test.last, tsf.metrics.rmse(train.target, train.last))
+    assert run.test_error == run.own
+    assert run.naive_error == pytest.approx(-naive.logpdf(test.target).mean())
