@@ -89,5 +89,5 @@ def float_values(data: Any) -> Floats:
     """Any data as floats, by position. A frame of times and values gives the values."""
     frame = _foreign(data)
     if isinstance(frame, nw.DataFrame) and _time_column("a frame", frame):
-        data = pandas_y(data)
+        data = timed_frame("a frame", data).squeeze(axis=1)
     return np.asarray(data, float)

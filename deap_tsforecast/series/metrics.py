@@ -27,7 +27,7 @@ class Predictive(Protocol):
 
 
 def _known(actual: ArrayLike) -> Floats:
-    truth = np.asarray(actual, float)
+    truth = float_values(actual)
     if not np.isfinite(truth).all():
         raise ValueError("the actual values include a missing or infinite one")
     return truth
@@ -210,7 +210,7 @@ def crps(actual: ArrayLike, predicted: Predictive | ArrayLike) -> float:
     truth = _known(actual)
     if isinstance(predicted, Predictive):
         return _mean_score(predicted.crps(truth))
-    draws = np.asarray(predicted, float)
+    draws = float_values(predicted)
     draws = draws[:, None] if draws.ndim == 1 else draws
     if draws.ndim != 2 or truth.shape != draws.shape[:1] or not draws.size:
         raise ValueError(

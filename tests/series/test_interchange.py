@@ -146,6 +146,11 @@ def test_metrics(name):
     assert metric(*map(pl.from_pandas, arguments)) == expected
 
 
+def test_the_times_are_not_among_the_draws():
+    draws = pd.DataFrame({"first": Y - 1, "second": Y + 2})
+    assert tsf.metrics.crps(polars(Y), polars(draws)) == tsf.metrics.crps(Y, draws)
+
+
 def test_plots():
     forecast = pd.DataFrame({"forecast": Y[80:], "lo-80": Y[80:] - 1, "hi-80": Y[80:] + 1})
     ours = tsf.plots.fan_chart(polars(forecast), polars(Y), ax=Figure().add_subplot())
