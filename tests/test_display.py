@@ -11,6 +11,7 @@ from IPython.core.formatters import DisplayFormatter
 
 import deap_tsforecast as tsf
 from deap_tsforecast.formula.expression import CALLS
+from deap_tsforecast.models.html_tables import FormulaFrame
 from deap_tsforecast.models.listing import individuals_frame
 
 ODD = "a_b $x$ <b>&"
@@ -89,6 +90,11 @@ def test_a_forecaster_is_its_summary():
         words = "".join(":".join(row) for row in cells(own))
         assert "".join(words.split()) == "".join(own.summary().split())
     assert ODD in dict(row for row in cells(forecaster) if len(row) == 2)["Main formula"]
+
+
+def test_a_formula_keeps_its_lines_and_its_length():
+    text = f"z[t] = {ODD * 20}\nwhere z[t] = log(y[t])"
+    assert cells(FormulaFrame({"formula": [text]}))[1] == ["0", text]
 
 
 def test_a_backtest_is_its_scores():

@@ -13,7 +13,8 @@ _OPENING = '<div class="tex2jax_ignore mathjax_ignore">'
 def text_block(text: str, code: bool = False) -> str:
     """Text that keeps its lines and its indentation."""
     style = "text-align: left; white-space: pre-wrap" + "; font-family: monospace" * code
-    return f'<div style="{style}">{html.escape(text)}</div>'
+    escaped = html.escape(text).replace("\n", "&#10;")  # pandas would spell a newline out
+    return f'<div style="{style}">{escaped}</div>'
 
 
 def section(table: str, title: str = "", notes: Iterable[str] = ()) -> str:
