@@ -109,8 +109,10 @@ def test_a_chunked_map_gives_the_serial_run(pools, family):
 
 def test_a_chunked_map_sends_the_data_once_and_scores_in_batches(pools, monkeypatch):
     toolbox, chunked = tsf.formula_toolbox(tsf.LagTable(tsf.datasets.laser(), 3)), tsf.ChunkedMap()
-    population, sizes, scores = toolbox.population(n=10), [], toolbox.scorer.scores
-    monkeypatch.setattr(toolbox.scorer, "scores", lambda own: sizes.append(len(own)) or scores(own))
+    population, sizes, pack = toolbox.population(n=10), [], toolbox.scorer.forest_of
+    monkeypatch.setattr(
+        toolbox.scorer, "forest_of", lambda own: sizes.append(len(own)) or pack(own)
+    )
     expected = chunked(toolbox.evaluate, population)
     assert sizes == [10]
     assert chunked(pow, [2, 3], iter([3, 2, 1])) == [8, 9] and chunked(abs, []) == []
