@@ -1,6 +1,6 @@
-"""What selection schemes and users' primitive sets cost, and how accurate NSGA-II is.
+"""What selection schemes, users' primitive sets and free runs cost, and how accurate NSGA-II is.
 
-Each time is the least CPU time of a few repeats, summed over seeds, with everything compiled.
+Each time is the least CPU time of a few repeats, averaged over seeds, with everything compiled.
 """
 
 import argparse
@@ -26,25 +26,29 @@ def evolve(toolbox, generations, seed):
 
 
 def compare(title, toolboxes, generations, seeds, repeats=3):
-    """Print each toolbox's time beside the first one's. They take turns, to share any noise."""
-    for toolbox in toolboxes.values():
-        evolve(toolbox, 2, 0)
+    """Print each toolbox's time beside the first one's. They take turns, to share any noise.
+
+    A toolbox is made anew for each run, or it would remember the errors of the last one.
+    """
+    for make in toolboxes.values():
+        rows = len(make().table)
+        evolve(make(), 2, 0)
     seconds = np.empty((repeats, len(seeds), len(toolboxes)))
     errors = np.empty(seconds.shape[1:])
     for repeat, seed, at in np.ndindex(seconds.shape):
         began = time.process_time()
-        logbook = evolve([*toolboxes.values()][at], generations, seeds[seed])[1]
+        logbook = evolve([*toolboxes.values()][at](), generations, seeds[seed])[1]
         seconds[repeat, seed, at] = time.process_time() - began
         errors[seed, at] = logbook[-1]["error"]
     means = seconds.min(axis=0).mean(axis=0)
-    print(f"\n{title}, {POPULATION} x {generations} generations x {len(TABLE)} rows")
+    print(f"\n{title}, {POPULATION} x {generations} generations x {rows} rows")
     print(f"{'':34}{'seconds':>8}{'ratio':>7}{'train NMSE':>12}")
     for name, own, error in zip(toolboxes, means, np.median(errors, axis=0), strict=True):
         print(f"{name:34}{own:8.3f}{own / means[0]:7.2f}{error:12.4f}")
 
 
-def selecting(select, table=TABLE, options=None, **keywords):
-    toolbox = tsf.formula_toolbox(table, **options or {})
+def selecting(select, preset, **keywords):
+    toolbox = tsf.formula_toolbox(TABLE, preset=preset)
     toolbox.register("select", select, **keywords)
     return toolbox
 
@@ -58,7 +62,7 @@ def selection(seeds):
     }
     for preset, generations in ((None, 20), ("koza", 100)):
         toolboxes = {
-            name: selecting(select, options={"preset": preset}, **keywords)
+            name: partial(selecting, select, preset, **keywords)
             for name, (select, keywords) in schemes.items()
         }
         compare(f"Selection, preset={preset!r}", toolboxes, generations, seeds)
@@ -115,14 +119,26 @@ def primitives(seeds):
         "written with NumPy": numpy_pset(),
         "  built-ins like those": tsf.safe_pset(TABLE, ["add", "sub", "mul", "div", "cos", "sin"]),
     }
-    toolboxes = {name: tsf.formula_toolbox(TABLE, pset) for name, pset in psets.items()}
-    evolve(toolboxes["the built-in safe_pset"], 2, 0)
+    toolboxes = {name: partial(tsf.formula_toolbox, TABLE, pset) for name, pset in psets.items()}
+    evolve(toolboxes["the built-in safe_pset"](), 2, 0)
     print()
     for name in ("typed, with booleans", "written with NumPy"):
         began = time.process_time()
-        evolve(toolboxes[name], 0, 0)
+        evolve(toolboxes[name](), 0, 0)
         print(f"{name}: {time.process_time() - began:.1f} s to compile, once in each process")
     compare("Primitive sets", toolboxes, 100, seeds)
+
+
+def runs(seeds):
+    table = tsf.LagTable(LASER[:1000], lags=10)
+    makers = {
+        "formula_toolbox": tsf.formula_toolbox,
+        'preset="koza"': partial(tsf.formula_toolbox, preset="koza"),
+        "forecasting_toolbox": tsf.forecasting_toolbox,
+    }
+    for name, make in makers.items():
+        toolboxes = {f"steps={steps}": partial(make, table, steps=steps) for steps in (1, 10)}
+        compare(f"Free runs, {name}", toolboxes, 50, seeds, repeats=2)
 
 
 class Budget:
@@ -178,7 +194,12 @@ def fronts(seeds):
         print(f"geometric mean of NSGA-II's over eaElitist's: {np.exp(np.log(ratios).mean()):.2f}")
 
 
-PARTS = {"selection": (selection, 3), "primitives": (primitives, 3), "fronts": (fronts, 5)}
+PARTS = {
+    "selection": (selection, 3),
+    "primitives": (primitives, 3),
+    "runs": (runs, 3),
+    "fronts": (fronts, 5),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

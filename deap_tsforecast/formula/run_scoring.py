@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import count, repeat
 from typing import Any
 
@@ -130,32 +131,34 @@ class FreeRunScorer(FormulaScorer):
         symbols, runs, start = self.language.symbols, self.runs, forest.compact()
         forest, sizes = start._replace(values=start.values.copy()), start.sizes
         free = symbols.fitted[forest.codes] > 0
-        squares = self._measured(forest, self._squares)
-        damping = np.full(len(sizes), _FIRST_DAMPING)
-        going = np.isfinite(squares) & np.logical_or.reduceat(free, forest.starts)
+        squares, damping = np.empty(len(sizes)), np.full(len(sizes), _FIRST_DAMPING)
+        going = np.logical_or.reduceat(free, forest.starts) & (steps > 0)
+        if not going.all():
+            squares[~going] = self._measured(forest.take(~going), self._squares)
         for _ in range(steps):
             if not len(active := np.flatnonzero(going)):
                 break
-            grams, counts = runs.grams(symbols, forest.take(active), free)
-            going[:] = False
+            grams, counts, outputs = runs.grams(symbols, forest.take(active), free)
+            going[:], squares[active] = False, self._squares(outputs)
+            again = np.isfinite(squares[active])
             for failures in range(_TRIES):
-                tried = np.isin(np.arange(len(sizes)), active).repeat(sizes)
-                values = forest.values.copy()
-                step = tangents.damped_steps(grams, counts, damping[active])
-                # A full step often overshoots into an unstable formula, in the right direction.
-                values[free & tried] += step / 2**failures
-                trial = forest._replace(values=values)
-                reached = self._measured(trial.take(active), self._squares)
-                finite = np.logical_and.reduceat(np.isfinite(values), forest.starts)[active]
-                better = (reached < squares[active]) & finite
-                going[active] = better & (reached < squares[active] * (1 - 1e-4))
-                kept = np.isin(np.arange(len(sizes)), active[better]).repeat(sizes)
-                forest.values[kept], squares[active[better]] = values[kept], reached[better]
-                damping[active] *= np.where(better, 0.1, 30.0)
-                again = ~better & ~(reached <= squares[active] * (1 + 1e-9))
                 active, grams, counts = active[again], grams[again], counts[again]
                 if not len(active):
                     break
+                trial = forest.take(active).compact()
+                step = tangents.damped_steps(grams, counts, damping[active])
+                # A full step often overshoots into an unstable formula, in the right direction.
+                trial.values[symbols.fitted[trial.codes] > 0] += step / 2**failures
+                reached = self._measured(trial, self._squares)
+                finite = np.logical_and.reduceat(np.isfinite(trial.values), trial.starts)
+                better = (reached < squares[active]) & finite
+                going[active] = better & (reached < squares[active] * (1 - 1e-4))
+                shifts = (forest.starts[active] - trial.starts).repeat(trial.sizes)
+                kept = np.flatnonzero(better.repeat(trial.sizes))
+                forest.values[kept + shifts[kept]] = trial.values[kept]
+                squares[active[better]] = reached[better]
+                damping[active] *= np.where(better, 0.1, 30.0)
+                again = ~better & ~(reached <= squares[active] * (1 + 1e-9))
         if self.power == 2:
             return forest, self._errors_from(squares)
         before, after = (self._measured(own, self._errors_of) for own in (start, forest))
@@ -175,9 +178,7 @@ class FreeRunScorer(FormulaScorer):
                     weights[(weights == 0) & (seen[parts.stops] > seen[parts.starts])] = 1e-100
                 literal = self.language.literal
                 spelled.append(terms.spell_out(parts, edges, weights, intercepts, literal)[0])
-            forest, *others = spelled
-            for other in others:
-                forest = forest.join(other)
+            forest = reduce(Forest.join, spelled)
         return self.refit(forest, self.fit_steps)
 
     def _remembered(self, forest: Forest) -> list[tuple[float, Forest, int]]:

@@ -119,17 +119,16 @@ class Runs:
         """Each tree's forecasts of the `cases`."""
         return self._sweep(symbols, forest, np.zeros(len(forest.codes), bool), _NO_GRAMS)
 
-    def grams(self, symbols: Symbols, forest: Forest, free: Bools) -> tuple[Floats, Ints]:
+    def grams(self, symbols: Symbols, forest: Forest, free: Bools) -> tuple[Floats, Ints, Floats]:
         """Each tree's lower Gram matrix of [derivatives by its `free` nodes, residual], padded.
 
-        The numbers of those nodes come with them.
+        The numbers of those nodes, and the `outputs`, come with them.
         """
         before = np.append(0, free.cumsum())
         counts = before[forest.stops] - before[forest.starts]
         width = (int(counts.max()) + 4) // 4 * 4
         grams = np.zeros((len(counts), width, width))
-        self._sweep(symbols, forest, free, grams)
-        return grams, counts
+        return grams, counts, self._sweep(symbols, forest, free, grams)
 
     def _sweep(self, symbols: Symbols, forest: Forest, free: Bools, grams: Floats) -> Floats:
         frame, recursion, codes = self._frame, self._recursion, forest.codes
@@ -137,7 +136,8 @@ class Runs:
         kinds[:, : simulator.FITTED] = np.transpose(symbols[: simulator.FITTED])
         kinds[:, simulator.SOURCE] = -1
         kinds[: len(frame.taps)] = frame.taps
-        nodes = np.vstack([kinds[codes], frame.program.nodes])
+        kinds = np.vstack([kinds, frame.program.nodes])
+        nodes = kinds.take(np.append(codes, np.arange(len(symbols.opcodes), len(kinds))), axis=0)
         nodes[: len(codes), simulator.FITTED] = free
         program = simulator.Program(
             nodes, np.append(forest.values, frame.program.values),
@@ -163,4 +163,4 @@ class Runs:
                 for step in range(0, recursion.steps, span):
                     recursion.interpret(frame.rows, memory, step, read)
                     sweep(slice(tree, tree + 1), step, step + span)
-        return outputs[:, self._cells]
+        return outputs.take(self._cells, axis=1)

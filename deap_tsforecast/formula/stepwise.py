@@ -130,7 +130,7 @@ class _Terms:
             for term in group:
                 trees[-1] += (self.mul, *self.constant(0), *term)
                 free += [False, True] + [False] * len(term)
-        grams, counts = self.scorer.runs.grams(
+        grams, counts, _ = self.scorer.runs.grams(
             self.language.symbols, _packed(trees), np.array(free)
         )
         for gram, count in zip(grams, counts, strict=True):

@@ -93,7 +93,7 @@ def test_derivatives_agree_with_differences(steps, bounds):
             up, down = (tree._replace(values=tree.values + own) for own in (shift, -shift))
             columns.append((runs.outputs(symbols, up) - runs.outputs(symbols, down))[0] / 2e-7)
         lines = np.array([*columns, runs.cases.target - runs.outputs(symbols, tree)[0]])
-        (gram,), (count,) = runs.grams(symbols, tree, free)
+        (gram,), (count,), _ = runs.grams(symbols, tree, free)
         own, expected = np.tril(gram[: count + 1, : count + 1]), np.tril(lines @ lines.T)
         np.testing.assert_allclose(own, expected, rtol=1e-4, atol=1e-4)
         checked += count

@@ -10,9 +10,10 @@ import numpy as np
 
 from ..._core.arrays import Floats, Ints
 from ..._core.compiling import compiled, inner
-from ..primitives import ADD, CONSTANT, INPUT, MUL, SUB
+from ..primitives import ADD, CONSTANT, INPUT, LOG, MUL, SIN, SUB
 from .operations import apply
 from .pointers import aligned, view
+from .polynomials import logarithms, sines
 
 # The columns of `Program.nodes`. An input reads ROW at step 0. If a tree of the program writes its
 # series, SOURCE is that tree and LAG is how many steps earlier; otherwise SOURCE is -1.
@@ -92,6 +93,10 @@ def run_steps(
                     view(address, 1)[0] = (
                         a * b if opcode == MUL else a + b if opcode == ADD else a - b
                     )
+                elif opcode == SIN:
+                    sines(view(operands[0], runs), view(address, runs))
+                elif opcode == LOG:
+                    logarithms(view(operands[0], runs), view(address, runs))
                 else:
                     apply(opcode, nodes[node, KERNEL], address, operands, runs)
             if linked[at, TREE] >= 0:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._core.arrays import Floats, Ints
 from ..._core.compiling import compiled, inner
-from ..primitives import ADD, CONSTANT, INPUT
+from ..primitives import ADD, MUL, SUB
 from .algebra import add_gram, solve
 from .operations import derive
 from .pointers import view
@@ -29,6 +29,8 @@ from .simulator import (
     run_steps,
 )
 
+_NEVER = 2**62
+
 
 @inner
 def _add_product(total: int, a: int, b: int, runs: int) -> None:
@@ -47,9 +49,24 @@ def _fill(address: int, count: int, value: float) -> None:
 
 
 @inner
+def _first_dependence(nodes: Ints, linked: Ints) -> Ints:
+    """The first step at which each subtree depends on a fitted constant, itself or by feedback."""
+    firsts = np.empty(len(linked), np.int64)
+    for at in range(len(linked)):
+        node, child = linked[at, NODE], at - 1
+        first = (
+            0 if nodes[node, FITTED] else nodes[node, LAG] if nodes[node, SOURCE] >= 0 else _NEVER
+        )
+        for _ in range(nodes[node, ARITY]):
+            first, child = min(first, firsts[child]), linked[child, BEFORE]
+        firsts[at] = first
+    return firsts
+
+
+@inner
 def _carry(
-    nodes: Ints, linked: Ints, step: int, operands: Ints, adjoints: Ints, work: Floats,
-    slopes: Floats, depth: int, count: int,
+    nodes: Ints, linked: Ints, firsts: Ints, step: int, operands: Ints, adjoints: Ints,
+    work: Floats, slopes: Floats, depth: int, count: int,
 ) -> None:  # fmt: skip
     """Write each tree's derivatives at a step by the `count` constants, to its rows of `slopes`.
 
@@ -64,11 +81,13 @@ def _carry(
         _fill(out, count * runs, 0.0)
         adjoints[root], constant, fed = ones, out, len(linked)
         for at in range(root, start - 1, -1):
+            if firsts[at] > step:
+                continue
             node, adjoint = linked[at, NODE], adjoints[at]
             if nodes[node, FITTED]:
                 _add_product(constant, adjoint, ones, runs)
                 constant += 8 * runs
-            elif nodes[node, SOURCE] >= 0 and nodes[node, LAG] <= step:
+            elif nodes[node, SOURCE] >= 0:
                 # Copies of an input pool their adjoints, in the row of the first of them.
                 twin = len(linked)
                 while twin < fed and nodes[linked[adjoints[twin], NODE], ROW] != nodes[node, ROW]:
@@ -83,14 +102,18 @@ def _carry(
                 child = linked[child, BEFORE]
             child = at - 1
             for k in range(nodes[node, ARITY]):
-                own, adjoints[child] = linked[child, NODE], adjoint
-                leaf = nodes[own, OPCODE] == INPUT or nodes[own, OPCODE] == CONSTANT
-                if opcode != ADD and (not leaf or nodes[own, FITTED] or nodes[own, SOURCE] >= 0):
+                adjoints[child] = adjoint
+                if firsts[child] <= step and opcode != ADD and (opcode != SUB or k == 1):
                     adjoints[child] = row_address(work, len(linked) + 1 + child)
                     slope, above = view(adjoints[child], runs), view(adjoint, runs)
-                    derive(opcode, kernel, linked[at, ADDRESS], operands, k, slope)
-                    for i in range(runs):
-                        slope[i] *= above[i]
+                    if opcode == MUL:
+                        own = view(operands[1 - k], runs)
+                        for i in range(runs):
+                            slope[i] = own[i] * above[i]
+                    else:
+                        derive(opcode, kernel, linked[at, ADDRESS], operands, k, slope)
+                        for i in range(runs):
+                            slope[i] *= above[i]
                 child = linked[child, BEFORE]
         for twin in range(len(linked), fed):
             node, adjoint = linked[adjoints[twin], NODE], row_address(work, adjoints[twin])
@@ -121,7 +144,7 @@ def sweep(
             np.zeros(len(linked) + 4, np.int64),
             np.empty(2 * len(linked), np.int64),
         )
-        count = 0
+        count, firsts = 0, _first_dependence(nodes, linked)
         for node in range(starts[tree], stops[tree]):
             count += nodes[node, FITTED]
         work = np.empty((2 * len(linked) + 1, runs if len(grams) else 0))
@@ -135,7 +158,7 @@ def sweep(
             for i in range(runs):
                 out[i] = forecast[i]
             if len(grams):
-                _carry(nodes, linked, step, operands, adjoints, work, slopes, depth, count)
+                _carry(nodes, linked, firsts, step, operands, adjoints, work, slopes, depth, count)
                 for k in range(count):
                     slope = view(
                         row_address(slopes, (scored * depth + step % depth) * count + k), runs
