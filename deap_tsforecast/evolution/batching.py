@@ -17,6 +17,12 @@ def registered(operator: Any) -> tuple[Any, dict[str, Any]]:
     return operator, {}
 
 
+def scorer_of(toolbox: Any) -> Any:
+    """The scorer that a toolbox's `evaluate` was given, or else its own, or None."""
+    keywords = registered(getattr(toolbox, "evaluate", None))[1]
+    return keywords.get("scorer", getattr(toolbox, "scorer", None))
+
+
 def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
     """The toolboxes' default `map`. It gives what `map` does, and scores formulas together.
 

@@ -13,6 +13,7 @@ from .._core.arrays import Floats, Ints
 from .._core.draws import generator
 from ..formula.scoring import FormulaScorer
 from ..models.case_errors import EVERY_CASE, case_error_function
+from ..network.scoring import NetworkScorer
 from .case_filter import winners
 from .population import Listed, Packed, Population
 from .selection import is_case_by_case, nobody_wanted
@@ -38,18 +39,25 @@ def case_errors(individuals: Sequence[Any], scorer: Any) -> Floats:
     >>> tsf.case_errors([toolbox.decode(["y1"])], toolbox.scorer).tolist()
     [[1.0, 2.0, 3.0]]
     """
-    errors, lines = _errors_of(individuals, scorer, EVERY_CASE)
+    errors, lines = _errors_of(individuals, _checked(scorer), EVERY_CASE)
     return errors[lines]
+
+
+def _checked(scorer: Any) -> Any:
+    if not isinstance(scorer, FormulaScorer | NetworkScorer):
+        raise TypeError(
+            "errors on cases need the scorer of a toolbox of formulas or networks, "
+            f"not a {type(scorer).__name__}"
+        )
+    return scorer
 
 
 def _errors_of(individuals: Sequence[Any], scorer: Any, cases: Ints | slice) -> tuple[Floats, Ints]:
     """Lines of errors on some cases, and the line of each individual."""
     if isinstance(scorer, FormulaScorer):
         return scorer.case_errors(*scorer.forest_of(individuals), cases)
-    rows = scorer.scored_rows
-    sample = rows.take(cases)
-    forecasts = [scorer.scored_model(individual).predict(sample) for individual in individuals]
-    errors = case_error_function(scorer.metric, rows)(np.array(forecasts), cases)
+    forecasts = np.array([scorer.forecasts(individual)[cases] for individual in individuals])
+    errors = case_error_function(scorer.metric, scorer.scored_rows)(forecasts, cases)
     return errors, np.arange(len(errors))
 
 
@@ -80,7 +88,7 @@ def _contenders(
             "a fitness with one weight for each case"
         )
     else:
-        cases = _sample(population, len(scorer.scored_rows), downsample, max_cases)
+        cases = _sample(population, len(_checked(scorer).scored_rows), downsample, max_cases)
         if isinstance(population, Packed) and population.language is scorer.language:
             errors, lines = scorer.case_errors(population.forest, None, cases)
         else:

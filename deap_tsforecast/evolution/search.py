@@ -12,13 +12,13 @@ from .._core import checks
 from .._core.arrays import Bits, Ints
 from .._core.draws import uniforms
 from ..formula.scoring import FormulaScorer
-from .batching import registered
+from .batching import scorer_of
 from .dynamics import FIELDS, breeding_mean, describe
 from .halloffame import LagHallOfFame, rescore_hall, update_hall
 from .inheritance import DataInheritance
 from .nsga2 import crowded_tournaments
 from .population import Population, gather
-from .selecting import chooses_survivors, selected
+from .select_dispatch import chooses_survivors, selected
 from .selection import best_first
 
 _NOBODY = np.empty(0, np.int64)
@@ -73,8 +73,7 @@ class Search:
 
     def _scoring(self) -> tuple[Any, int]:
         """What a callback can change a fitness by: `evaluate`, or an input that costs rows."""
-        evaluate = getattr(self.toolbox, "evaluate", None)
-        scorer = registered(evaluate)[1].get("scorer", getattr(self.toolbox, "scorer", None))
+        evaluate, scorer = getattr(self.toolbox, "evaluate", None), scorer_of(self.toolbox)
         return evaluate, scorer.rows if isinstance(scorer, FormulaScorer) else 0
 
     @property

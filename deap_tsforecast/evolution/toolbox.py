@@ -5,7 +5,7 @@ from typing import Any
 
 from deap import base
 
-from .batching import registered
+from .batching import registered, scorer_of
 from .lexicase import DEAP_LEXICASE, select_on_cases, selEpsilonLexicase
 
 _BUILT_ON = {"expr": "individual", "individual": "population"}
@@ -24,13 +24,16 @@ class Toolbox(base.Toolbox):
     """
 
     def register(self, alias: str, function: Any, *args: Any, **kargs: Any) -> None:
-        """As DEAP's. A lexicase operator also gets this toolbox's `scorer`, to see the cases by."""
-        behind, bound = registered(function)
-        if hasattr(self, "scorer") and behind in (selEpsilonLexicase, *DEAP_LEXICASE):
-            function, kargs = behind, {"scorer": self.scorer} | bound | kargs
+        """As DEAP's. A lexicase operator gets the scorer of `evaluate`, to see the cases by."""
+        (behind, bound), scorer = registered(function), scorer_of(self)
+        if scorer is not None and behind in (selEpsilonLexicase, *DEAP_LEXICASE):
+            function, kargs = behind, {"scorer": scorer} | bound | kargs
             if behind in DEAP_LEXICASE:
                 function, kargs = select_on_cases, kargs | {"select": behind}
         super().register(alias, function, *args, **kargs)
+        select, keywords = registered(getattr(self, "select", None))
+        if alias == "evaluate" and scorer is not None and keywords.get("scorer") is scorer:
+            super().register("select", select, **keywords | {"scorer": scorer_of(self)})
 
     def decorate(self, alias: str, *decorators: Any) -> None:
         """As DEAP's. The entry's `__wrapped__` says what it was, as `functools.wraps` would."""

@@ -76,7 +76,7 @@ def _objective_values(
         models = [*map(scorer.model, scorer.language.unpack(forest, nodes))]
         columns |= {name: other.model_errors(models) for name, other in others.items()}
     values = np.column_stack([columns[name] for name in objectives]).astype(float)
-    failed = ~(np.isfinite(errors) & np.isfinite(values[:, 0]))
+    failed = ~(np.isfinite(errors) & np.isfinite(values).all(axis=1))
     values[failed] = [_FAILED_COUNT if name in _COUNTS else np.inf for name in objectives]
     return values
 

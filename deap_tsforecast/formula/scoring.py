@@ -1,10 +1,8 @@
 """Errors and fitness of formulas on one table."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, reduce
-from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
@@ -16,14 +14,15 @@ from .._core.pickling import Shipped
 from ..models.case_errors import EVERY_CASE, CaseErrors, case_error_function
 from ..models.fitness import objectives
 from ..series.cases import CaseTable
-from ..series.features import Feature
 from ..series.memory import warm_up
 from ..series.metrics import Metric, error_function
 from ..series.rows import Rows
 from .engine import descent, machine, terms
 from .engine.forest import Forest
+from .engine.kept_outputs import KeptOutputs
 from .engine.language import language_of
-from .expression import CALLS, Call, Tokens, evaluate, fold
+from .expression import CALLS, Call, Tokens, evaluate
+from .functions import as_function
 from .model import FormulaModel
 from .primitives import CUSTOM, NAMES
 from .sets import bind_arguments
@@ -34,7 +33,6 @@ WEIGHING_ROWS = 20_000
 _BATCH_CELLS = 8_000_000
 _BATCH_NODES = 100_000
 _BATCH_TERMS = 3_000
-_EITHER_WAY = Parameter.POSITIONAL_OR_KEYWORD
 
 
 class FormulaScorer(Shipped):
@@ -83,8 +81,7 @@ class FormulaScorer(Shipped):
         if self.power == 2 and spread and not 1e-90 < spread < 1e140:
             raise ValueError(f"y spans {spread:g}, which cannot be squared safely: rescale it")
         self.error_of: Callable[[Floats], float] = error_function(self.metric, self.table)
-        # The lines of the trees scored last, by their keys, and their outputs.
-        self._latest: tuple[dict[bytes, int], Floats] | None = None
+        self._kept: KeptOutputs | None = None
         for stale in (
             "X",
             "_weighing_rows",
@@ -209,21 +206,25 @@ class FormulaScorer(Shipped):
             spelled.append(terms.spell_out(parts, edges, *fit[:2], self.language.literal)[0])
         return reduce(Forest.join, spelled)
 
+    def _losses(self, forest: Forest) -> Floats:
+        kept = self._kept if len(forest.starts) * len(self.target) <= _BATCH_CELLS else None
+        losses, outputs, lines = machine.losses(
+            self.language.symbols, forest, self.X, self.target, self.power, store=kept is not None
+        )
+        if kept is not None:
+            kept.keep(forest, outputs, lines)
+        return losses
+
     def errors(self, forest: Forest, nodes: Sequence[Any] | None = None) -> Floats:
         """Each tree's raw error. A forest from `Language.index` comes with its `nodes`."""
-        symbols, target = self.language.symbols, self.target
+        self.language  # noqa: B018 (a new argument may have cost rows)
+        target = self.target
         errors, scaled = np.empty(len(forest.starts)), self.scaling is not None
         if scaled and nodes is None and len(target) > len(self._weighing_rows[1]):
             forest, scaled = self.with_weights(forest), False
         if self.power and nodes is None and not scaled:
             for batch in self._batches(forest.sizes, _BATCH_NODES):
-                part = forest.take(batch)
-                store = self._latest is not None and len(errors) * len(target) <= _BATCH_CELLS
-                errors[batch], outputs, lines = machine.losses(
-                    symbols, part, self.X, target, self.power, store
-                )
-                if store:
-                    self._latest = dict(zip(part.tree_keys(), lines.tolist(), strict=True)), outputs
+                errors[batch] = self._losses(forest.take(batch))
             return self._from_losses(errors, len(target))
         parts = np.diff(self.split(forest)[1]) if scaled else np.ones(len(errors), np.int64)
         for batch in self._batches(parts, min(_BATCH_TERMS, _BATCH_CELLS // len(target))):
@@ -260,16 +261,12 @@ class FormulaScorer(Shipped):
         return self._packed_forecasts(self.with_weights(forest), cases)
 
     def _packed_forecasts(self, forest: Forest, cases: Ints | slice) -> tuple[Floats, Ints]:
-        symbols, X = self.language.symbols, np.ascontiguousarray(self.X[:, cases])
+        symbols = self.language.symbols
         if cases is not EVERY_CASE or self.scaling is not None:
-            return machine.outputs(symbols, forest, X)
-        # Selection asks for these in each generation, so from now on `errors` keeps them.
-        places, kept = self._latest = self._latest or ({}, X[:0])
-        lines = np.array([places.get(key, -1) for key in forest.tree_keys()])
-        new = np.flatnonzero(lines < 0)
-        outputs, new_lines = machine.outputs(symbols, forest.take(new), X)
-        lines[new] = len(kept) + new_lines
-        return np.concatenate((kept, outputs)), lines
+            return machine.outputs(symbols, forest, np.ascontiguousarray(self.X[:, cases]))
+        # Selection asks for these in each generation, so from now on scoring keeps them.
+        kept = self._kept = self._kept or KeptOutputs(symbols, self.X)
+        return kept.outputs(forest)
 
     def _model_forecasts(self, model: FormulaModel) -> Floats:
         return model.predict(self.scored_rows)
@@ -321,7 +318,7 @@ class FormulaScorer(Shipped):
     def _on_rows(self, rows: Ints, tree: Forest) -> "FormulaScorer":
         """A scorer of one tree on some rows, whose errors are normalised as the whole table's."""
         part = object.__new__(type(self))
-        vars(part).update(vars(self), target=self.target[rows], _latest=None)
+        vars(part).update(vars(self), target=self.target[rows], _kept=None)
         vars(part).pop("_weighing_rows", None)
         if self.language.symbols is None or not self.power:
             part.table = self.table.take(rows)
@@ -402,25 +399,6 @@ class FormulaScorer(Shipped):
         :param expr: The individual, under the name that `gp.compile` gives it.
         :returns: A function of the primitive set's arguments, each a number or an array.
         """
-        language, (forest, nodes) = self.language, self.forest_of([expr])
-        features, tokens = self.features, () if nodes is None else self.model(expr).tokens
-        if nodes is None:
-            forest = self.with_weights(forest)
-        signature = Signature([Parameter(name, _EITHER_WAY) for name in language.arguments])
-
-        def function(*arguments: Any, **named: Any) -> Any:
-            if named or len(arguments) != len(features):
-                arguments = signature.bind(*arguments, **named).args
-            one_row = all(isinstance(argument, float) for argument in arguments)
-            columns = np.array(arguments if one_row else np.broadcast_arrays(*arguments), float)
-            X = columns.reshape(len(features), math.prod(columns.shape[1:]))
-            if language.symbols is not None:
-                values = machine.outputs(language.symbols, forest, X)[0]
-            else:
-                inputs = dict(zip(features, columns.tolist() if one_row else X, strict=True))
-                leaves = [inputs[t] if isinstance(t, Feature) else t for t in tokens]
-                with np.errstate(all="ignore"):
-                    values = np.full(X.shape[1], fold(leaves, lambda x: x, Call.__call__), float)
-            return values.reshape(columns.shape[1:])[()]
-
-        return function
+        forest, nodes = self.forest_of([expr])
+        formula = self.with_weights(forest) if nodes is None else self.model(expr).tokens
+        return as_function(formula, self.language, self.features)

@@ -25,8 +25,9 @@ def case_error_function(metric: Metric, rows: Rows) -> CaseErrors:
     """
     target = rows.target
     power, unit = (2 if metric in ("nmse", "mse", "rmse") else 1), 1.0
-    if metric in ("nmse", "mase") and (miss := float(np.ptp(target))):
-        unit = error_function(metric, rows)(target + miss) / miss**power
+    if miss := float(np.ptp(target)):
+        error_of = error_function(metric, rows)
+        unit = error_of(target + miss) / miss**power if metric in ("nmse", "mase") else 1.0
 
     def errors(forecasts: Floats, cases: Ints | slice) -> Floats:
         actual = target[cases]

@@ -167,6 +167,16 @@ def test_islands_on_workers_give_the_serial_result():
     assert runs[0] == runs[1]
 
 
+def test_selection_follows_the_scorer_of_evaluate():
+    toolbox = tsf.formula_toolbox(SHORT, preset="koza")
+    toolbox.register("select", tsf.selEpsilonLexicase, epsilon=0)
+    free = tsf.with_free_runs(toolbox, 3)
+    assert free.select.keywords == {"scorer": free.scorer, "epsilon": 0}
+    other = tsf.FormulaScorer(TABLE, toolbox.pset)
+    toolbox.register("evaluate", tsf.evalFormula, scorer=other)
+    assert toolbox.select.keywords == {"scorer": other, "epsilon": 0}
+
+
 def test_what_cannot_work_is_refused():
     toolbox = tsf.formula_toolbox(TABLE, preset="koza")
     population = evolve(toolbox, 0)[0]

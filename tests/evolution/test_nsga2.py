@@ -86,6 +86,12 @@ def test_every_objective_describes_the_one_model(options):
     assert score.error == tsf.formula_toolbox(table, **options).evaluate(individual).error
 
 
+def test_a_formula_whose_runs_diverge_is_worst_in_everything():
+    toolbox = tsf.formula_toolbox(TABLE, scaling=None, objectives=THREE)
+    score = toolbox.evaluate(tree("ln(y1)", toolbox.pset))
+    assert np.isfinite(score.error) and score == (np.inf, np.inf, 1e9)
+
+
 def test_it_runs_in_deaps_algorithm_and_its_individuals_reach_a_new_process():
     toolbox = tsf.formula_toolbox(TABLE, preset="koza", objectives=THREE)
     random.seed(1)

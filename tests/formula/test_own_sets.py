@@ -7,7 +7,15 @@ from functools import partial
 import numpy as np
 import pytest
 from deap import gp
-from formula_helpers import TABLE, boolean_pset, by_gp_compile, evolve, random_trees, row_by_row
+from formula_helpers import (
+    TABLE,
+    boolean_pset,
+    by_gp_compile,
+    evolve,
+    random_trees,
+    row_by_row,
+    tree,
+)
 
 import deap_tsforecast as tsf
 from deap_tsforecast.formula.engine.tracing import traced
@@ -115,6 +123,14 @@ def test_a_set_with_booleans_is_compiled_and_stays_well_typed(options):
         np.testing.assert_allclose(toolbox.compile(individual)(*SHORT.X.T), predicted, 1e-6, 1e-9)
         if not options:
             np.testing.assert_allclose(predicted, row_by_row(individual, pset, SHORT))
+
+
+def test_a_boolean_that_the_set_lacks_keeps_its_type():
+    toolbox = tsf.formula_toolbox(SHORT, boolean_pset())
+    text = "if_then_else(and_(False, lt(ARG0, ARG1)), ARG1, ARG0)"
+    individual = toolbox.decode(toolbox.encode(tree(text, toolbox.pset)))
+    np.testing.assert_array_equal(toolbox.model(individual).predict(SHORT), SHORT.last)
+    assert individual[2].ret is bool
 
 
 @pytest.mark.parametrize(

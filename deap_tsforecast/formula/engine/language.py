@@ -88,6 +88,10 @@ class Language:
         self.arguments = tuple(pset.arguments)
         self.context = pset.context
         others = [node for name, node in pset.mapping.items() if name not in self.arguments]
+        if bool in pset.terminals:
+            # Text may hold either, and a literal would lose its type when it is packed.
+            spare = [gp.Terminal(own, False, bool) for own in (False, True)]
+            others += [node for node in spare if node.name not in pset.mapping]
         self.nodes: list[Any] = [*(pset.mapping[name] for name in self.arguments), *others]
         self.codes = {node.name: code for code, node in enumerate(self.nodes)}
         self.variants = {name: [code] for name, code in self.codes.items()}
