@@ -1,7 +1,7 @@
 """The formula toolbox that the forecasters search with."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from deap import base, gp
@@ -26,6 +26,7 @@ def forecasting_toolbox(
     steps: int = 1,
     individual: Callable[[Any], Any] | None = None,
     metric: Metric = "nmse",
+    objectives: Sequence[str] | None = None,
     scaling: str | None = "terms",
     penalty: float | None = None,
     relative_penalty: float | None = None,
@@ -49,6 +50,7 @@ def forecasting_toolbox(
     :param steps: As in `formula_toolbox`.
     :param individual: As in `formula_toolbox`.
     :param metric: As in `formula_toolbox`.
+    :param objectives: As in `formula_toolbox`.
     :param scaling: By default each term gets a weight.
     :param penalty: As in `formula_toolbox`.
     :param relative_penalty: By default three nodes cost what the BIC charges for a parameter.
@@ -86,7 +88,7 @@ def forecasting_toolbox(
     pset = pset or with_spare(safe_pset(table, _PRIMITIVES), PLAIN_PRIMITIVES)
     toolbox = formula_toolbox(
         table, pset, preset or "koza", steps=steps, metric=metric, scaling=scaling,
-        mutation=mutation, **options,
+        objectives=objectives, mutation=mutation, **options,
     )  # fmt: skip
     if hasattr(toolbox, "improve"):
         limits = {name: toolbox.mate.keywords[name] for name in ("max_height", "max_size")}

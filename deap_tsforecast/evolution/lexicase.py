@@ -14,6 +14,7 @@ from .._core.draws import generator
 from ..formula.scoring import FormulaScorer
 from ..models.case_errors import EVERY_CASE, case_error_function
 from ..network.scoring import NetworkScorer
+from ..series.metrics import distribution_score
 from .case_filter import winners
 from .population import Listed, Packed, Population
 from .selection import is_case_by_case, nobody_wanted
@@ -56,8 +57,11 @@ def _errors_of(individuals: Sequence[Any], scorer: Any, cases: Ints | slice) -> 
     """Lines of errors on some cases, and the line of each individual."""
     if isinstance(scorer, FormulaScorer):
         return scorer.case_errors(*scorer.forest_of(individuals), cases)
-    forecasts = np.array([scorer.forecasts(individual)[cases] for individual in individuals])
-    errors = case_error_function(scorer.metric, scorer.scored_rows)(forecasts, cases)
+    if distribution_score(scorer.metric):
+        errors = np.array([scorer.distribution_scores(own)[cases] for own in individuals])
+    else:
+        forecasts = np.array([scorer.forecasts(own)[cases] for own in individuals])
+        errors = case_error_function(scorer.metric, scorer.scored_rows)(forecasts, cases)
     return errors, np.arange(len(errors))
 
 

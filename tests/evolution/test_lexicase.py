@@ -107,8 +107,9 @@ def test_the_cases_of_free_runs_are_their_steps():
     assert set(rows.steps) == {1, 2, 3}
 
 
-def test_networks_are_selected_on_their_held_out_rows():
-    toolbox = tsf.network_toolbox(TABLE)
+@pytest.mark.parametrize("metric", ["nmse", "crps", "log_score"])
+def test_networks_are_selected_on_their_held_out_rows(metric):
+    toolbox = tsf.network_toolbox(TABLE, metric=metric)
     toolbox.register("select", tsf.selEpsilonLexicase, downsample=0.5)
     population, log = evolve(toolbox, 4, 20)
     errors = tsf.case_errors(population, toolbox.scorer)

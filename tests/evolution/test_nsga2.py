@@ -88,7 +88,7 @@ def test_every_objective_describes_the_one_model(options):
 
 def test_a_formula_whose_runs_diverge_is_worst_in_everything():
     toolbox = tsf.formula_toolbox(TABLE, scaling=None, objectives=THREE)
-    score = toolbox.evaluate(tree("ln(y1)", toolbox.pset))
+    score = toolbox.evaluate(toolbox.decode(["ln", "y1"]))
     assert np.isfinite(score.error) and score == (np.inf, np.inf, 1e9)
 
 
