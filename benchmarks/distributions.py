@@ -41,9 +41,9 @@ def ge_returns():
 # Each method gives, for each origin from `first` on, a line of draws for each step.
 
 
-def forecaster(family):
+def forecaster(**settings):
     def futures(y, first, seed):
-        fitted = tsf.Forecaster(family=family, seed=seed).fit(y[:first])
+        fitted = tsf.Forecaster(seed=seed, **settings).fit(y[:first])
         for at in range(first, len(y)):
             yield fitted.sample_paths(STEPS, DRAWS, seed=at).to_numpy()
             fitted.update(y[at])
@@ -86,12 +86,13 @@ def scores(method, y, seed):
     }
 
 
-METHODS = {"network": forecaster("network"), "formula": forecaster("formula"), "climate": climate}
+METHODS = {"network": forecaster(family="network"), "formula": forecaster(), "climate": climate}
+ONLY_NETWORKS = forecaster(family="network", simple_members=False)  # never plain intervals
 SERIES = {
     "waiting": (lambda seed: geyser("waiting"), {}),
     "duration": (lambda seed: geyser("duration"), {}),
     "regimes": (regimes, {"true process": true_process}),
-    "ge": (lambda seed: ge_returns(), {"GARCH(1,1)": garch}),
+    "ge": (lambda seed: ge_returns(), {"networks only": ONLY_NETWORKS, "GARCH(1,1)": garch}),
 }
 
 if __name__ == "__main__":

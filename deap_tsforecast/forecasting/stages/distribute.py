@@ -40,9 +40,9 @@ class MixtureRecipe:
     judged_origins: int = 60  # held-out origins at which the mixture meets the plain intervals
     judged_steps: int = 12
     judged_draws: int = 100
-    # The standard errors by which it may lose there on a steady series. With a trend or a season
-    # it must win, since its paths take those as known and so tend to be too narrow.
-    proof: float = 2.0
+    proof: float = 2.0  # the standard errors by which it may lose there
+    # On fewer rows with a trend or a season it must win, for its paths take those as known.
+    trusted_rows: int = 500
 
 
 _RECIPE = MixtureRecipe()
@@ -52,11 +52,16 @@ def _is_steady(design: Design) -> bool:
     return design.transform.trend == "none" and not design.transform.season
 
 
-def _design(designs: Sequence[Design]) -> Design:
+def _design(designs: Sequence[Design], intervals: Intervals) -> Design:
     """A steady series as it is, since networks can skew by themselves; else the likeliest."""
-    chosen = designs[0] if _is_steady(designs[0]) else min(designs, key=Design.linear_score)
+    steady = _is_steady(designs[0])
+    chosen = designs[0] if steady else min(designs, key=Design.linear_score)
+    transform = chosen.transform
+    if not steady and transform.power == "none" and intervals.power < 1:
+        # Errors grow with the level, which may yet leave the range that the networks have seen.
+        transform = replace(transform, power="sqrt")
     # On a longer series, the autoregression must still read only what the search's table holds.
-    return replace(chosen, inputs=chosen.searched, screened=chosen)
+    return replace(chosen, transform=transform, inputs=chosen.searched, screened=chosen)
 
 
 def _spread_inputs(design: Design) -> list[Feature]:
@@ -105,7 +110,8 @@ def _loses(problem: Problem, mixture: Model, point: ModelAverage, intervals: Int
         return True
     gaps = losses[:, 0] - losses[:, 1]
     independent = min(len(gaps), problem.held / math.sqrt(steps))
-    proof = _RECIPE.proof if _is_steady(problem.designs[0]) else 0
+    first = problem.designs[0]
+    proof = _RECIPE.proof if _is_steady(first) or len(first.table) >= _RECIPE.trusted_rows else 0
     return len(gaps) > 1 and gaps.mean() * math.sqrt(independent) > proof * gaps.std()
 
 
@@ -116,7 +122,7 @@ def distribute(
     settings, notes = searcher.settings, problem.notes
     if not problem.designs or not searcher.gives_distributions(problem.designs[0].table):
         return None
-    design = _design(problem.designs).on(problem.weighing)
+    design = _design(problem.designs, intervals).on(problem.weighing)
     if len(design.table) < _RECIPE.fewest_rows:
         notes.append(f"Intervals come from past errors: networks need {_RECIPE.fewest_rows} rows.")
         return None
