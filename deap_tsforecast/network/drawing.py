@@ -3,15 +3,12 @@
 import math
 from collections.abc import Sequence
 from textwrap import wrap
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
 from .._core.arrays import Floats
-
-if TYPE_CHECKING:
-    from .model import Variable
+from .variables import Variable
 
 _INK, _GREY, _ORANGE = "#222222", "#8A8A8A", "#D55E00"
 _TARGET_FILL, _INPUT_FILL = "#FBE3D0", "#D9EAF5"
@@ -47,7 +44,7 @@ def _arrow(svg: Element, tail: Floats, head: Floats, box: Floats, colour: str) -
     _add(svg, "polygon", points=corners, fill=colour)
 
 
-def to_svg(variables: Sequence["Variable"], caption: str = "") -> str:
+def to_svg(variables: Sequence[Variable], caption: str = "") -> str:
     """Draw the variables on an ellipse, the target at the right, with a caption below."""
     names, count = [_shortened(own.label) for own in variables], len(variables)
     box = np.array([_LETTER * max(map(len, [*names, "100 states"])) + 16, _BOX_HEIGHT])

@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._core.arrays import Floats
-
-if TYPE_CHECKING:
-    from .model import Variable
+from .variables import Variable
 
 
 def _intervals(cuts: Sequence[float]) -> list[str]:
@@ -24,7 +22,7 @@ def _intervals(cuts: Sequence[float]) -> list[str]:
 
 def to_pgmpy(
     names: Sequence[str],
-    variables: Sequence["Variable"],
+    variables: Sequence[Variable],
     tables: Sequence[Floats],
     states: Sequence[list[str]] | None = None,
 ) -> Any:
@@ -61,7 +59,7 @@ def query(network: Any, target: str, states: Mapping[str, int]) -> Floats:
 
 
 def write_xmlbif(
-    variables: Sequence["Variable"], tables: Sequence[Floats], path: str | PathLike[str]
+    variables: Sequence[Variable], tables: Sequence[Floats], path: str | PathLike[str]
 ) -> None:
     """Write XMLBIF, whose names must be identifiers. States are `s0`, `s1`, ..., lowest first."""
     from pgmpy.readwrite import XMLBIFWriter

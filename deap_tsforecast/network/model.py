@@ -1,6 +1,5 @@
 """A fitted Bayesian network."""
 
-import graphlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,34 +8,15 @@ from os import PathLike
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .._core import checks
 from .._core.arrays import Floats, Ints
 from ..models.mixture import Mixture
-from ..models.model import Model, Primitives, read_model
+from ..models.model import Model, Primitives
 from ..series.features import MAX_LAG, Feature
 from ..series.rows import Rows
 from . import counting, drawing, export
-from .encoding import MAX_CELLS, MAX_INPUTS
-from .quantities import PERCENTILES, Quantity
-
-
-class Variable(NamedTuple):
-    """A node: what it measures, the points that cut it into states, and its parents' positions."""
-
-    quantity: Quantity
-    cuts: tuple[float, ...]
-    parents: tuple[int, ...]
-
-    @property
-    def label(self) -> str:
-        """Its readable name."""
-        return self.quantity.label
-
-    def state(self, values: ArrayLike) -> Ints:
-        """The state of each value. The outer states have no bounds, so every value has one."""
-        return np.searchsorted(self.cuts, np.asarray(values), "right")
+from .variables import Variable, layout, table_shapes
 
 
 class Distribution(NamedTuple):
@@ -48,37 +28,6 @@ class Distribution(NamedTuple):
     probabilities: Floats
     values: Floats
     edges: Floats
-
-
-def _layout(variables: Sequence[Variable]) -> tuple[Ints, Ints]:
-    """Each variable's number of states, and its parents as bits."""
-    sizes = [len(variable.cuts) + 1 for variable in variables]
-    parents = [sum(1 << parent for parent in variable.parents) for variable in variables]
-    return np.array(sizes, np.int64), np.array(parents, np.int64)
-
-
-def _shapes(variables: Sequence[Variable]) -> list[tuple[int, ...]]:
-    """The shape of each table. Refuses anything but a DAG within the size limits."""
-    checks.whole("a network's number of inputs", len(variables) - 1, 1, MAX_INPUTS)
-    features = [variable.quantity.feature for variable in variables]
-    if features[0] is not None or len(set(features)) < len(features):
-        raise ValueError("a network needs its target first, and then distinct inputs")
-    shapes = []
-    for own, variable in enumerate(variables):
-        checks.whole("a variable's number of states", len(variable.cuts) + 1, 1, PERCENTILES)
-        if not (np.isfinite(variable.cuts).all() and (np.diff(variable.cuts) > 0).all()):
-            raise ValueError(f"the cuts of {variable.label} must be finite and increasing")
-        for parent in variable.parents:
-            checks.whole("a parent's position", parent, 0, len(variables) - 1)
-        if list(variable.parents) != sorted(set(variable.parents)):
-            raise ValueError(f"the parents of {variable.label} must be distinct and in order")
-        shapes.append(tuple(len(variables[at].cuts) + 1 for at in (*variable.parents, own)))
-        checks.whole("a table's number of cells", math.prod(shapes[-1]), 1, MAX_CELLS)
-    try:
-        graphlib.TopologicalSorter({at: v.parents for at, v in enumerate(variables)}).prepare()
-    except graphlib.CycleError:
-        raise ValueError("a network's arcs must not form a cycle") from None
-    return shapes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,7 +55,7 @@ class NetworkModel(Model):
 
     def __post_init__(self) -> None:
         # The compiled code trusts these shapes.
-        shapes = _shapes(self.variables)
+        shapes = table_shapes(self.variables)
         if [table.shape for table in self.tables] != shapes:
             raise ValueError(f"the network's tables must have the shapes {shapes}")
         for table in self.tables:
@@ -123,8 +72,13 @@ class NetworkModel(Model):
 
     @classmethod
     def learn(cls, variables: Sequence[Variable], rows: Rows, strength: float = 1.0) -> Self:
-        """Count the tables on `rows`, with a Dirichlet prior worth `strength` rows a line."""
-        shapes, (sizes, parents) = _shapes(variables), _layout(variables)
+        """Count the tables on `rows`, with a Dirichlet prior.
+
+        :param variables: The nodes, the target first.
+        :param rows: The cases, with no missing value.
+        :param strength: How many rows the prior is worth in each line of a table.
+        """
+        shapes, (sizes, parents) = table_shapes(variables), layout(variables)
         columns = [variable.quantity.read(rows) for variable in variables]
         if not len(rows) or not np.isfinite(columns).all():
             raise ValueError("a network must learn from rows with no missing value")
@@ -195,7 +149,7 @@ class NetworkModel(Model):
 
     @cached_property
     def _packed(self) -> tuple[Ints, Ints, Floats]:
-        return *_layout(self.variables), np.concatenate(self.tables, axis=None, dtype=float)
+        return *layout(self.variables), np.concatenate(self.tables, axis=None, dtype=float)
 
     def _posteriors(self, rows: Rows) -> Floats:
         states = np.zeros((len(self.variables), len(rows)), np.uint8)
@@ -212,16 +166,22 @@ class NetworkModel(Model):
         return self.variables[0].quantity.base(rows)
 
     def predict(self, rows: Rows) -> Floats:
-        """The expected value in each row; NaN where an input is missing (see `infer`)."""
+        """The expected value in each row; NaN where an input is missing (see `infer`).
+
+        :param rows: A `LagTable` or a `CaseTable`.
+        """
         return self._base(rows) + (self._posteriors(rows) * self.means).sum(axis=1)
 
     def distribution(self, rows: Rows) -> Distribution:
-        """The whole predictive distribution of each row."""
+        """The chances of the target's states in each row.
+
+        :param rows: A `LagTable` or a `CaseTable`.
+        """
         base = self._base(rows)[:, None]
         return Distribution(self._posteriors(rows), base + self.means, base + self._edges)
 
     def mixture(self, rows: Rows) -> Mixture:
-        """That distribution over real values: a normal one for each state, of its mean and spread.
+        """Each row's predictive distribution: a normal one for each state, weighted by its chance.
 
         :param rows: A `LagTable` or a `CaseTable`.
         """
@@ -229,7 +189,10 @@ class NetworkModel(Model):
         return states.moved(self._base(rows)) if self.variables[0].quantity.relative else states
 
     def variance(self, rows: Rows) -> Floats:
-        """The variance of each row's predictive distribution, within states and between them."""
+        """The variance of each row's predictive distribution, within states and between them.
+
+        :param rows: A `LagTable` or a `CaseTable`.
+        """
         chances = self._posteriors(rows)
         expected = (chances * self.means).sum(axis=1, keepdims=True)
         return (chances * (self.spreads + (self.means - expected) ** 2)).sum(axis=1)
@@ -237,7 +200,8 @@ class NetworkModel(Model):
     def infer(self, evidence: Mapping[str, float]) -> Floats:
         """The chance of each of the target's states given some inputs, by name, through pgmpy.
 
-        An input that is left out, or NaN, is summed over. `means` holds the states' values.
+        :param evidence: Values by the names in `nodes`. One left out, or NaN, is summed over.
+        :returns: A chance for each state. `means` holds the states' values.
         """
         variables = dict(zip(self.nodes[1:], self.variables[1:], strict=True))
         for name in evidence:
@@ -258,7 +222,10 @@ class NetworkModel(Model):
         return self.to_pgmpy()
 
     def to_xmlbif(self, path: str | PathLike[str]) -> None:
-        """Write the network as XMLBIF, with names that are plain identifiers."""
+        """Write the network as XMLBIF, with names that are plain identifiers.
+
+        :param path: The file.
+        """
         export.write_xmlbif(self.variables, self.tables, path)
 
     def __str__(self) -> str:
@@ -281,28 +248,20 @@ class NetworkModel(Model):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, with each table as a flat list."""
-        variables: list[dict[str, Any]] = [
-            {
-                "feature": None if quantity.feature is None else quantity.feature.to_dict(),
-                "relative": quantity.relative,
-                "cuts": list(cuts),
-                "parents": list(parents),
-                "table": table.ravel().tolist(),
-            }
-            for (quantity, cuts, parents), table in zip(self.variables, self.tables, strict=True)
+        variables = [
+            variable.to_dict() | {"table": table.ravel().tolist()}
+            for variable, table in zip(self.variables, self.tables, strict=True)
         ]
         states = {"means": self.means.tolist(), "spreads": self.spreads.tolist()}
         ends = {"span": list(self.span), "horizon": self.horizon}
-        if self.baseline is not None:
-            variables[0]["baseline"] = self.baseline.to_dict()
         return {"kind": self.kind, "variables": variables, **states, **ends}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], primitives: Primitives | None = None) -> Self:
         """Rebuild from `to_dict`, checking every shape and probability."""
-        variables = tuple(_variable(item, primitives) for item in data["variables"])
+        variables = tuple(Variable.from_dict(item, primitives) for item in data["variables"])
         tables = []
-        for item, shape in zip(data["variables"], _shapes(variables), strict=True):
+        for item, shape in zip(data["variables"], table_shapes(variables), strict=True):
             table = checks.numeric_series("a table", item["table"])
             if table.size != math.prod(shape):
                 raise ValueError(f"a table has {table.size} cells, but its shape is {shape}")
@@ -312,12 +271,3 @@ class NetworkModel(Model):
         )
         horizon = checks.whole("horizon", data.get("horizon", 1), 1, MAX_LAG)
         return cls(variables, tuple(tables), means, spreads, tuple(span.tolist()), horizon)
-
-
-def _variable(item: dict[str, Any], primitives: Primitives | None) -> Variable:
-    feature = None if item["feature"] is None else Feature.from_dict(item["feature"])
-    checks.one_of("relative", item["relative"], (False, True))
-    cuts = tuple(checks.numeric_series("cuts", item["cuts"]).tolist())
-    baseline = read_model(item["baseline"], primitives) if "baseline" in item else None
-    quantity = Quantity(feature, bool(item["relative"]), baseline)
-    return Variable(quantity, cuts, tuple(item["parents"]))

@@ -20,8 +20,9 @@ from . import counting
 from .counting import Cells, States
 from .encoding import Structure
 from .individual import TreeOfTrees
-from .model import NetworkModel, Variable
+from .model import NetworkModel
 from .quantities import PERCENTILES, Quantity, choose_quantities, thresholds
+from .variables import Variable
 
 _WORST_LOG_SCORE = 300.0
 

@@ -38,6 +38,9 @@ def genNetwork(
     """A random individual with up to `max_inputs` inputs, mostly parents of the target.
 
     Wide, coarse networks let a first population find lags that matter only together.
+
+    :param encoding: The inputs and limits: `toolbox.encoding`.
+    :param container: `TreeOfTrees` or a subclass.
     """
     target = Gene(_below(2), _grow(1 + _below(encoding.max_states - 1)))
     count = 1 + _below(encoding.max_inputs)
