@@ -19,6 +19,7 @@ from ..evolution.loop import eaElitist
 from ..evolution.network_toolbox import network_toolbox
 from ..evolution.pareto import selFront
 from ..models.model import Model
+from ..network.individual import TreeOfTrees
 from ..parallel.pool import Pool
 from ..series.cases import CaseTable
 from ..series.features import Feature
@@ -65,6 +66,13 @@ def _sum_of(toolbox: base.Toolbox, features: Sequence[Feature]) -> list[Any]:
     return [toolbox.decode(["add"] * (len(names) - 1) + names)]
 
 
+def _carried(toolbox: base.Toolbox, survivor: Any) -> Any:
+    """A copy for this toolbox, which may read as changes what the last one read as levels."""
+    if isinstance(survivor, TreeOfTrees) and survivor.encoding != toolbox.encoding:
+        return toolbox.decode(toolbox.encode(survivor))
+    return toolbox.clone(survivor)
+
+
 def _finished(toolbox: base.Toolbox, individual: Any, polishing_rounds: int) -> Model:
     """An individual's model, after whichever of `improve` and `prune` the toolbox has."""
     for operator in ["improve"] * polishing_rounds + ["prune"]:
@@ -102,7 +110,8 @@ def _run(
     (seed, start), size, recipe = job, settings.population, settings.recipe
     with seeded(seed, private=settings.toolbox is None):
         toolbox = (settings.toolbox or partial(_TOOLBOXES[family], **start.options))(start.table)
-        first = [*map(toolbox.clone, start.survivors), *_sum_of(toolbox, start.linear)][:size]
+        carried = [_carried(toolbox, own) for own in start.survivors]
+        first = [*carried, *_sum_of(toolbox, start.linear)][:size]
         for individual in first:
             del individual.fitness.values
         if start.mutation:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from forecast_helpers import QUICK, driven, monthly, noise, regimes
+from forecast_helpers import QUICK, autoregression, driven, monthly, noise, regimes
 from scipy import stats
 
 import deap_tsforecast as tsf
@@ -108,3 +108,10 @@ def test_plain_intervals_serve_where_networks_cannot():
     # A slope that wanders is beyond the transform, and smoothing follows it.
     drifting = np.cumsum(np.sin(np.arange(200) / 25) * np.arange(200) / 20) + 0.5 * noise(200)
     assert "beat the networks'" in forecaster(lags=[12]).fit(drifting).summary()
+
+
+def test_a_refit_carries_networks_on_though_the_longer_series_is_read_in_changes():
+    quick = {"simple_members": False, "population": 6, "generations": 1, "runs": 1}
+    assert np.isfinite(forecaster(**quick).fit(autoregression(120, 56, 0.8)).predict(2)).all(
+        axis=None
+    )
