@@ -7,10 +7,32 @@ import numpy as np
 
 from .._core.arrays import Floats
 from ..models.intervals import Intervals
+from ..models.model import Model
+from ..models.transform import Transformed
 
 INTERVAL_PATHS = 2000
+FEWEST_PATHS = 200  # are drawn, however few are wanted, so that their centre is known
 DRAWN_STEPS = 1000
 _INNER_TAIL, _OUTER_TAIL = 0.025, 0.005  # beyond the outer one lie too few futures to count
+
+
+def has_trend(model: Model) -> bool:
+    """Whether a model is of a series whose trend was taken out, so that its paths need centring."""
+    return isinstance(model, Transformed) and (
+        model.transform.trend != "none" or has_trend(model.model)
+    )
+
+
+def centred(paths: Floats, point: Floats, intervals: Intervals) -> Floats:
+    """Futures, which lie along the last axis but one, moved so that their centre is the forecast.
+
+    The members know the drift better than a transform does, and the gap would grow with the step.
+    """
+    if intervals.power == 1:
+        return paths - paths.mean(axis=-2, keepdims=True) + point
+    roots, root = (np.maximum(own, 0) ** intervals.power for own in (paths, point))
+    moved = roots - roots.mean(axis=-2, keepdims=True) + root
+    return np.maximum(moved, 0) ** (1 / intervals.power)
 
 
 def _end(ordered: Floats, tail: float) -> Floats:

@@ -29,7 +29,7 @@ from ..series.observed import Observed
 from ..series.rows import History, Rows
 from ..series.timeline import MAX_HORIZON
 from .alternatives import Alternative
-from .drawn import DRAWN_STEPS, INTERVAL_PATHS, drawn_columns
+from .drawn import DRAWN_STEPS, FEWEST_PATHS, INTERVAL_PATHS, centred, drawn_columns, has_trend
 from .horizon import paths_of
 
 _USUAL_GAPS = 0.25
@@ -239,9 +239,11 @@ class Fitted:
         if self.mixture is None:
             return None
         future = history, origin, steps, self.observed.known_ahead
-        (paths,) = drawn_paths(self.mixture, *future, count, seed)
+        (paths,) = drawn_paths(self.mixture, *future, max(count, FEWEST_PATHS), seed)
+        if has_trend(self.mixture):
+            paths = centred(paths, self._floored(self._point(*future[:3])), self.intervals)
         if np.isfinite(paths).all():
-            return paths
+            return paths[:count]
         message = "the networks ran away or lacked history; intervals come from past errors instead"
         warnings.warn(message, FallbackWarning, 4)
         return None

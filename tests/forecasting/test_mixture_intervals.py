@@ -107,7 +107,7 @@ def test_plain_intervals_serve_where_networks_cannot():
     assert "networks need 60 rows" in forecaster().fit(monthly(50)).summary()
     # A slope that wanders is beyond the transform, and smoothing follows it.
     drifting = np.cumsum(np.sin(np.arange(200) / 25) * np.arange(200) / 20) + 0.5 * noise(200)
-    assert "beat the networks'" in forecaster(lags=[12]).fit(drifting).summary()
+    assert "networks did no better" in forecaster(lags=[12]).fit(drifting).summary()
 
 
 def test_a_refit_carries_networks_on_though_the_longer_series_is_read_in_changes():
@@ -115,3 +115,12 @@ def test_a_refit_carries_networks_on_though_the_longer_series_is_read_in_changes
     assert np.isfinite(forecaster(**quick).fit(autoregression(120, 56, 0.8)).predict(2)).all(
         axis=None
     )
+
+
+def test_the_paths_of_a_wandering_series_stay_around_the_forecast():
+    model = forecaster(simple_members=False).fit(noise(400, 5).cumsum() - 50)
+    forecast, lone = model.predict(100, 80), model.sample_paths(100, 1)[0]
+    middle = (forecast["lo-80"] + forecast["hi-80"]) / 2
+    assert (np.abs(middle - forecast["forecast"]) < 0.1 * width(forecast)).all()
+    assert width(forecast)[-1] == pytest.approx(2 * 1.2816 * 10, rel=0.3)
+    assert lone.diff().std() == pytest.approx(1, rel=0.25)

@@ -20,6 +20,7 @@ from ...series.features import Feature, Rolling
 from ...series.metrics import crps
 from ...series.terminals import waves
 from ..design import Design
+from ..drawn import centred, has_trend
 from ..horizon import paths_of, spread
 from ..searcher import Run, Searcher, Start
 from .choose import Choice
@@ -41,8 +42,8 @@ class MixtureRecipe:
     judged_steps: int = 12
     judged_draws: int = 100
     proof: float = 2.0  # the standard errors by which it may lose there
-    # On fewer rows with a trend or a season it must win, for its paths take those as known.
-    trusted_rows: int = 500
+    trusted_rows: int = 500  # on fewer, taking a trend or a season as known makes paths too narrow
+    short_proof: float = 1.0  # so it must then win, by these standard errors
 
 
 _RECIPE = MixtureRecipe()
@@ -87,7 +88,7 @@ def _pooled(design: Design, runs: Sequence[Run]) -> Model:
 
 
 def _loses(problem: Problem, mixture: Model, point: ModelAverage, intervals: Intervals) -> bool:
-    """Whether its CRPS on the last part is above that of intervals around `point`."""
+    """Whether its CRPS on the last part is too high beside that of intervals around `point`."""
     observed, count = problem.observed, _RECIPE.judged_draws
     steps = min(_RECIPE.judged_steps, len(intervals.scales), problem.held)
     origins = spread(-problem.held, -1, _RECIPE.judged_origins) + observed.length - 1
@@ -96,6 +97,7 @@ def _loses(problem: Problem, mixture: Model, point: ModelAverage, intervals: Int
     forecasts = point.combine(np.array(each)).reshape(len(origins), 1, steps)
     plain = intervals.bound(forecasts, (2 * np.arange(count)[:, None] + 1) / count - 1)
     drawn = drawn_paths(mixture, *future, observed.known_ahead, count, seed=0)
+    drawn = centred(drawn, forecasts, intervals) if has_trend(mixture) else drawn
     # In units of each step's usual error, or the furthest steps would decide.
     units, actual = np.maximum(intervals.scales[:steps], 1e-300), observed.actual(origins, steps)
     units = units / units[0]
@@ -111,7 +113,8 @@ def _loses(problem: Problem, mixture: Model, point: ModelAverage, intervals: Int
     gaps = losses[:, 0] - losses[:, 1]
     independent = min(len(gaps), problem.held / math.sqrt(steps))
     first = problem.designs[0]
-    proof = _RECIPE.proof if _is_steady(first) or len(first.table) >= _RECIPE.trusted_rows else 0
+    trusted = _is_steady(first) or len(first.table) >= _RECIPE.trusted_rows
+    proof = _RECIPE.proof if trusted else -_RECIPE.short_proof
     return len(gaps) > 1 and gaps.mean() * math.sqrt(independent) > proof * gaps.std()
 
 
@@ -133,7 +136,7 @@ def distribute(
     kept = np.flatnonzero(shares).tolist()
     point = ModelAverage([choice.candidates[at].members for at in kept], shares[kept])
     if settings.simple_members and _loses(problem, _pooled(design, runs), point, intervals):
-        notes.append("Intervals come from past errors, which beat the networks' on held-out data.")
+        notes.append("Intervals come from past errors: networks did no better on held-out data.")
         return None
 
     design = design.on(problem.observed)
