@@ -124,3 +124,12 @@ def test_the_paths_of_a_wandering_series_stay_around_the_forecast():
     assert (np.abs(middle - forecast["forecast"]) < 0.1 * width(forecast)).all()
     assert width(forecast)[-1] == pytest.approx(2 * 1.2816 * 10, rel=0.3)
     assert lone.diff().std() == pytest.approx(1, rel=0.25)
+
+
+def test_a_series_that_zigzags_is_not_taken_to_wander(monkeypatch):
+    # The unit root test errs so on about one in ten such series.
+    monkeypatch.setattr("deap_tsforecast.models.transform.trend_of", lambda _: "difference")
+    widths = width(
+        forecaster(simple_members=False).fit(autoregression(300, 0, -0.7)).predict(60, 80)
+    )
+    assert widths[-1] == pytest.approx(2 * 1.2816 / 0.51**0.5, rel=0.25)

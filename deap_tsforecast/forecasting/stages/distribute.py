@@ -50,14 +50,17 @@ _RECIPE = MixtureRecipe()
 
 
 def _is_steady(design: Design) -> bool:
-    return design.transform.trend == "none" and not design.transform.season
+    """Whether it has no season and no trend. One that zigzags has none, whatever a test found."""
+    values, transform = design.observed.filled, design.transform
+    zigzags = np.diff(values).var() > 2 * values.var()  # its first autocorrelation is negative
+    return not transform.season and (transform.trend == "none" or bool(zigzags))
 
 
 def _design(designs: Sequence[Design], intervals: Intervals) -> Design:
     """A steady series as it is, since networks can skew by themselves; else the likeliest."""
     steady = _is_steady(designs[0])
     chosen = designs[0] if steady else min(designs, key=Design.linear_score)
-    transform = chosen.transform
+    transform = replace(chosen.transform, trend="none") if steady else chosen.transform
     if not steady and transform.power == "none" and intervals.power < 1:
         # Errors grow with the level, which may yet leave the range that the networks have seen.
         transform = replace(transform, power="sqrt")
