@@ -86,11 +86,13 @@ class Mixture:
         own = index if len(self.means) == len(self) else slice(None)
         return Mixture(self.weights[index], self.means[own], self.deviations[own])
 
-    def _column(self, name: str, values: ArrayLike) -> Floats:
+    def _gaps(self, name: str, values: ArrayLike) -> Floats:
+        """How far each row's value is above each component's mean."""
         numbers = np.asarray(values, float)
         if numbers.shape not in ((), (len(self),)):
             raise ValueError(f"{name} must be one number or {len(self)}, not {numbers.shape}")
-        return numbers.reshape(-1, 1)
+        # Components are few, so arithmetic is faster along the rows.
+        return np.subtract(numbers.reshape(-1, 1), self.means, order="F")
 
     def _average(self, values: Floats) -> Floats:
         return np.einsum("rc,rc->r", self.weights, values)
@@ -110,7 +112,7 @@ class Mixture:
         """
         from scipy.special import ndtr
 
-        gaps = self._column("values", values) - self.means
+        gaps = self._gaps("values", values)
         with np.errstate(all="ignore"):
             on_a_point = (gaps == 0) & (self.deviations == 0)
             return self._average(np.where(on_a_point, 1, ndtr(gaps / self.deviations)))
@@ -169,7 +171,7 @@ class Mixture:
         extent = np.ptp(self.means, axis=1) + self.deviations.max(axis=1)
         deviations = np.maximum(self.deviations, _NARROWEST * extent[:, None] + 1e-150)
         with np.errstate(all="ignore"):
-            logs = np.square((self._column("values", values) - self.means) / deviations) / -2
+            logs = np.square(self._gaps("values", values) / deviations) / -2
             logs = logs + np.log(self.weights / (deviations * math.sqrt(2 * math.pi)))
             top = np.maximum(logs.max(axis=1), -1e300)
             return top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
@@ -181,7 +183,7 @@ class Mixture:
 
         :param actual: One number, or one for each row.
         """
-        misses = _mean_distance(self._column("actual", actual) - self.means, self.deviations)
+        misses = _mean_distance(self._gaps("actual", actual), self.deviations)
         return self._average(misses) - self._distance_between_draws() / 2
 
     def _distance_between_draws(self) -> Floats:

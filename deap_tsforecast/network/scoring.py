@@ -25,6 +25,7 @@ from .quantities import PERCENTILES, Quantity, choose_quantities, thresholds
 from .variables import Variable
 
 _WORST_LOG_SCORE = 300.0
+_BLOCK = 4096  # rows whose work arrays stay in the processor's cache
 
 
 def _weighted_loss(target: Floats, weights: Floats, power: int, forecasts: Floats) -> float:
@@ -60,12 +61,12 @@ class _Target:
         """The mean in each state, given the least rank of each."""
         return np.add.reduceat(self.sums, firsts) / np.add.reduceat(self.counts, firsts)
 
-    def mixture(self, chances: Floats, firsts: States) -> Mixture:
-        """Its distribution where its states have these chances, with a column for each row."""
+    def components(self, firsts: States) -> tuple[Floats, Floats]:
+        """A line of its states' means, and one of their deviations, as a `Mixture` takes them."""
         means, state = self.means(firsts), firsts.searchsorted(range(len(self.counts)), "right") - 1
         squares = self.squares + self.counts * (self.centres - means[state]) ** 2
         spreads = np.add.reduceat(squares, firsts) / np.add.reduceat(self.counts, firsts)
-        return Mixture(chances.T, means[None], np.sqrt(spreads)[None])
+        return means[None], np.sqrt(spreads)[None]
 
 
 class NetworkScorer(Shipped):
@@ -146,10 +147,12 @@ class NetworkScorer(Shipped):
     def distribution_scores(self, individual: TreeOfTrees) -> Floats:
         """An individual's CRPS, or its log score if that is the metric, in each scored row."""
         target, chances, patterns, firsts = self._posteriors(individual)
-        mixture = target.mixture(chances.take(patterns, axis=1), firsts)
-        if self._of_distributions == "log_score":
-            return -mixture.log_density(target.actual)
-        return mixture.crps(target.actual)
+        components, scores = target.components(firsts), np.empty(len(patterns))
+        for block in (slice(at, at + _BLOCK) for at in range(0, len(patterns), _BLOCK)):
+            mixture = Mixture(chances.take(patterns[block], axis=1).T, *components)
+            actual, by_logs = target.actual[block], self._of_distributions == "log_score"
+            scores[block] = -mixture.log_density(actual) if by_logs else mixture.crps(actual)
+        return scores
 
     def error(self, individual: TreeOfTrees) -> float:
         """An individual's error on `scored_rows`, before any penalty."""

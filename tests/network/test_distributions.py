@@ -46,11 +46,15 @@ def test_the_fitness_is_the_score_of_the_models_mixture(y, name, baseline):
         assert np.array_equal(again.predict(rows), model.predict(rows)) and str(again) == str(model)
 
 
-def test_a_long_table_is_scored_in_blocks_with_the_same_result():
-    toolbox = tsf.network_toolbox(tsf.LagTable(regimes(30_000), 6), metric="mae", max_states=30)
+@pytest.mark.parametrize("metric", ["mae", "crps"])
+def test_a_long_table_is_scored_in_blocks_with_the_same_result(metric):
+    table = tsf.LagTable(regimes(30_000), 6)
+    toolbox = tsf.network_toolbox(table, metric=metric, max_states=30 if metric == "mae" else 5)
     rows = toolbox.scored_rows
     for individual in toolbox.population(n=10):
-        error = np.abs(toolbox.scored_model(individual).predict(rows) - rows.target).mean()
+        model = toolbox.scored_model(individual)
+        forecast = model.predict(rows) if metric == "mae" else model.mixture(rows)
+        error = getattr(tsf.metrics, metric)(rows.target, forecast)
         assert toolbox.evaluate(individual).error == pytest.approx(error, rel=1e-10)
 
 
