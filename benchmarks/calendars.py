@@ -67,18 +67,17 @@ def naive(y, exog, h, region, seed):
     return {"forecast": np.resize(y.to_numpy()[-periods_of(y)[-1] :], h)}
 
 
-def ours(y, exog, h, region, seed, evolve=True):
+def ours(y, exog, h, region, seed, **settings):
     import deap_tsforecast as tsf
 
-    drivers = exog if exog.shape[1] else None
-    model = tsf.fit_effects(
-        y, h, drivers, known_ahead=list(exog), holidays=region, evolve=evolve, seed=seed
+    forecaster = tsf.Forecaster(
+        horizon=h, known_ahead=list(exog), holidays=region, seed=seed, **settings
     )
-    return tsf.VaryingIntervals.fit(model, y, h, drivers).forecast(y, h, drivers, LEVELS)
+    return forecaster.fit(y, exog if exog.shape[1] else None).predict(h, LEVELS)
 
 
 def unevolved(y, exog, h, region, seed):
-    return ours(y, exog, h, region, seed, evolve=False)
+    return ours(y, exog, h, region, seed, generations=0)
 
 
 def no_region(y, exog, h, region, seed):

@@ -34,18 +34,18 @@ def naive(panel, seed):
     return [{"forecast": np.resize(y.to_numpy()[-SEASON:], HORIZON)} for y in panel.values()]
 
 
-def ours(panel, seed, evolve=True):
+def ours(panel, seed, **settings):
     import deap_tsforecast as tsf
 
-    models = tsf.fit_effects(panel, HORIZON, evolve=evolve, seed=seed)
+    frame = pd.concat(panel, names=["unique_id", "ds"]).rename("y").reset_index()
+    forecaster = tsf.PanelForecaster(horizon=HORIZON, seed=seed, **settings).fit(frame)
     return [
-        tsf.VaryingIntervals.fit(models[name], y, HORIZON).forecast(y, HORIZON, level=LEVELS)
-        for name, y in panel.items()
+        rows for _, rows in forecaster.predict(HORIZON, LEVELS).groupby("unique_id", sort=False)
     ]
 
 
 def unevolved(panel, seed):
-    return ours(panel, seed, evolve=False)
+    return ours(panel, seed, generations=0)
 
 
 def one_by_one(method):

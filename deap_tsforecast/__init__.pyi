@@ -66,15 +66,14 @@ from .formula.variation import genRamped as genRamped
 from .formula.variation import mutFormula as mutFormula
 from .models.average import ModelAverage as ModelAverage
 from .models.bounded import Bounded as Bounded
-from .models.effects import EffectsModel as EffectsModel
-from .models.effects_recipe import EffectsRecipe as EffectsRecipe
+from .models.effects.intervals import VaryingIntervals as VaryingIntervals
+from .models.effects.model import EffectsModel as EffectsModel
 from .models.intervals import Intervals as Intervals
 from .models.model import Model as Model
 from .models.recipe import Recipe as Recipe
 from .models.skill import diebold_mariano as diebold_mariano
 from .models.transform import Transform as Transform
 from .models.transform import Transformed as Transformed
-from .models.varying_intervals import VaryingIntervals as VaryingIntervals
 from .network.encoding import Gene as Gene
 from .network.individual import TreeOfTrees as TreeOfTrees
 from .network.individual import TreeOfTreesErrorSize as TreeOfTreesErrorSize

@@ -32,8 +32,10 @@ class EvolvedForecaster(BaseForecaster):
 
     Parameters
     ----------
-    season_length : int, optional
-        Steps in a cycle. By default it comes from the index.
+    season_length : int or list, optional
+        Steps in a cycle, or in several. By default they are found.
+    holidays : str, optional
+        The region whose public holidays the series follows, such as "US".
     lags : int or list of int, optional
         The lags to try.
     exog_lags : int, list of int or dict, optional
@@ -95,7 +97,7 @@ class EvolvedForecaster(BaseForecaster):
 
     def __init__(
         self,
-        season_length: int | None = None,
+        season_length: int | Sequence[float] | None = None,
         lags: int | Sequence[int] | None = None,
         family: str = "formula",
         toolbox: Any = None,
@@ -112,6 +114,7 @@ class EvolvedForecaster(BaseForecaster):
         early_exit: bool = True,
         recipe: Recipe | None = None,
         average: bool = True,
+        holidays: str | None = None,
     ) -> None:
         self.season_length = season_length
         self.lags = lags
@@ -127,6 +130,7 @@ class EvolvedForecaster(BaseForecaster):
         self.seed = seed
         self.workers = workers
         self.average = average
+        self.holidays = holidays
         self.exog_lags = exog_lags
         self.early_exit = early_exit
         self.recipe = recipe

@@ -37,6 +37,7 @@ def _prepare(horizon: int, levels: list[float]) -> None:
 @click.argument("file", type=options.INPUT)
 @options.forecasting
 @options.pick
+@options.explain
 @options.plot
 @options.save
 @options.quiet
@@ -48,6 +49,7 @@ def forecast(
     levels: list[float],
     output: Path | None,
     pick: int | None,
+    explain: bool,
     plot: Path | None,
     save: Path | None,
     quiet: bool,
@@ -69,9 +71,11 @@ def forecast(
     models.pick(model, pick)
     if save:
         model.save(save)
+    forecasts = models.predict(model, horizon, levels)
+    parts = models.explain(model, horizon) if explain or models.has_effects(model) else None
     if not quiet:
-        console.show(model.summary())
-    results.write_forecast(model, models.predict(model, horizon, levels), data.names, output, plot)
+        console.show(results.described(model, parts))
+    results.write_forecast(model, forecasts, parts, explain, data.names, output, plot)
 
 
 @cli.command()
@@ -119,6 +123,7 @@ def backtest(
 @options.forecasting
 @click.option("--future", type=options.INPUT, help="A file of only times and known-ahead drivers.")
 @options.pick
+@options.explain
 @options.plot
 @options.save
 @options.reading
@@ -130,6 +135,7 @@ def predict(
     output: Path | None,
     future: Path | None,
     pick: int | None,
+    explain: bool,
     plot: Path | None,
     save: Path | None,
     **given: Any,
@@ -147,9 +153,11 @@ def predict(
     names = models.update(model, file, reading).names if file else {}
     drivers = models.future_drivers(model, future, reading) if future else None
     forecasts = models.predict(model, horizon, levels, drivers)
+    wanted = explain or (plot and models.has_effects(model))
+    parts = models.explain(model, horizon, drivers) if wanted else None
     if save:
         model.save(save)
-    results.write_forecast(model, forecasts, names, output, plot)
+    results.write_forecast(model, forecasts, parts, explain, names, output, plot)
 
 
 @cli.command()
@@ -157,9 +165,10 @@ def predict(
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["summary", "formula", "front", "text", "latex", "sympy"]),
+    type=click.Choice(["summary", "formula", "importance", "front", "text", "latex", "sympy"]),
     default="summary",
-    help="The summary (default), the main formula, its alternatives, or the whole model.",
+    help="The summary (default), the main formula, its inputs' importance, its alternatives, "
+    "or the whole model.",
 )
 @click.option("--id", "unique_id", metavar="ID", help="One series of a panel.")
 @options.plot
@@ -170,8 +179,8 @@ def show(saved: Path, form: str, unique_id: str | None, plot: Path | None) -> No
 
     with compiling.announced():
         model = models.load(saved)
-        if form == "summary" and unique_id is None:
-            text = model.summary()
+        if form in ("summary", "formula", "importance") and unique_id is None:
+            text = results.as_text(getattr(model, form)())
         else:
             text = results.spelled(models.one_series(model, unique_id), form)
         if plot:

@@ -16,6 +16,8 @@ _REWORDINGS = {
     r"give it in exog": "give it in a row of the file",
     r"exog column": "driver",
     r"^season_length must": "--season-length must",
+    r"^each season_length must": "each --season-length must",
+    r"^holidays needs": "--holidays needs",
     r"^max_time must": "--max-time must",
 }
 

@@ -18,8 +18,11 @@ class Dataset:
     names: dict[str, str]
 
     @classmethod
-    def read(cls, path: Path, reading: dict[str, Any], drivers: Sequence[str]) -> "Dataset":
+    def read(
+        cls, path: Path, reading: dict[str, Any], drivers: Sequence[str], target: bool = True
+    ) -> "Dataset":
         """Read a file. The drivers keep the spelling given here, whatever the file's is."""
+        reading = reading if target else reading | {"column": ""}
         try:
             frame = read_frame(path, drivers=drivers, **reading)
         except ValueError as error:

@@ -97,7 +97,7 @@ def _require_same_start(model: AnyForecaster, data: Dataset) -> None:
 
 def update(model: AnyForecaster, path: Path, reading: dict[str, Any]) -> Dataset:
     """Give a model a file of newer data, with the drivers that it was fitted on."""
-    drivers = list(next(iter(model.series_.values())).observed.drivers)
+    drivers = list(next(iter(model.series_.values())).observed.columns)
     data = _aligned(model, Dataset.read(path, reading, drivers))
     if "ds" not in data.names:
         _require_same_start(model, data)
@@ -109,18 +109,28 @@ def future_drivers(model: AnyForecaster, path: Path, reading: dict[str, Any]) ->
     """A file of known-ahead drivers, as `exog`."""
     if not model.settings.known_ahead:
         raise click.UsageError("--future is for a model that was fitted with --known-ahead")
-    # The reader wants a target, so the first driver stands in for it.
-    first, *others = model.settings.known_ahead
-    data = _aligned(model, Dataset.read(path, reading | {"column": first}, others))
+    data = _aligned(model, Dataset.read(path, reading, model.settings.known_ahead, target=False))
     if "ds" not in data.names:
         raise ValueError(f"{path.name} needs a time column; name it with --time")
-    frame = data.frame.rename(columns={"y": first})
-    return frame if data.is_panel else frame.set_index("ds")
+    return data.frame if data.is_panel else data.frame.set_index("ds")
 
 
 def predict(
     model: AnyForecaster, horizon: int, levels: list[float], exog: pd.DataFrame | None = None
 ) -> pd.DataFrame:
     """The forecasts, with their times in the column `ds`."""
-    forecasts = model.predict(horizon, levels, exog)
-    return forecasts if "ds" in forecasts else forecasts.rename_axis("ds").reset_index()
+    return _with_times(model.predict(horizon, levels, exog))
+
+
+def explain(model: AnyForecaster, horizon: int, exog: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The forecasts' parts, in the same rows."""
+    return _with_times(model.explain(horizon, exog))
+
+
+def has_effects(model: AnyForecaster) -> bool:
+    """Whether it is one series' model of effects, which is shown with its parts unasked."""
+    return isinstance(model, Forecaster) and model.series_[None].effects is not None
+
+
+def _with_times(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame if "ds" in frame else frame.rename_axis("ds").reset_index()

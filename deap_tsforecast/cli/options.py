@@ -36,6 +36,15 @@ def _lags(_: click.Context, __: click.Parameter, text: str | None) -> int | list
     return lags if "," in text else lags[0]
 
 
+def _seasons(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    lengths = _numbers(float if "," in text else int, text.removesuffix(","), "12 or 48,336")
+    if min(lengths) < 1:
+        raise click.BadParameter(f"{text!r} is less than one step")
+    return lengths if "," in text else lengths[0]
+
+
 def _levels(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[float]:
     given = (text for text in texts if text.lower() not in ("none", ""))
     return [level for text in given for level in _numbers(float, text, "80,95 or none")]
@@ -71,10 +80,11 @@ fitting = _together(
     ),
     click.option(
         "--season-length",
-        type=COUNT,
-        metavar="N",
-        help="Steps in a cycle.  [default: from the dates]",
+        metavar="N|LIST",
+        callback=_seasons,
+        help="Steps in a cycle, or in several: 48,336.  [default: found]",
     ),
+    click.option("--holidays", metavar="REGION", help="Whose holidays: US, GB, AU-VIC."),
     click.option(
         "--lags", metavar="N|LIST", callback=_lags, help="12 for lags 1 to 12, or a list: 1,2,12."
     ),
@@ -123,6 +133,9 @@ forecasting = _together(
 )
 
 plot = click.option("--plot", type=OUTPUT, help="Draw a picture: .png, .svg or .pdf.")
+explain = click.option(
+    "--explain", is_flag=True, help="Add the forecast's parts to the CSV and the picture."
+)
 save = click.option("--save", type=OUTPUT, help="Save the model as JSON.")
 pick = click.option(
     "--pick",

@@ -12,17 +12,17 @@ import click
 import pandas as pd
 
 from .. import plots
-from ..forecasting import report
+from ..forecasting import explaining, report
 from ..forecasting.backtest import Backtest
 from ..forecasting.fitted import Fitted
 from ..network.model import NetworkModel
 from ..plots.text import PLAIN, printable
-from . import console
+from . import console, sparklines
 from .dataset import Dataset
 from .models import AnyForecaster
 from .paths import write_output
 
-MAX_CHARTS = 12
+MAX_CHARTS, MAX_CURVES = 12, 4
 _DPI = 130
 
 
@@ -78,20 +78,55 @@ def _draw_each(
     _write_picture(figure, path)
 
 
+def _draw_explained(
+    fitted: Fitted, forecasts: pd.DataFrame, parts: pd.DataFrame, label: str, path: Path
+) -> None:
+    """One series' fan chart, the parts below it, and then its drivers' response curves."""
+    from matplotlib.figure import Figure
+
+    drivers = explaining.drivers_used(fitted)[:MAX_CURVES]
+    figure = Figure((9, 7 + 2.5 * bool(drivers)), layout="constrained")
+    grid = figure.add_gridspec(2 + bool(drivers), max(2, len(drivers)))
+    for ax in (
+        plots.fan_chart(forecasts, fitted.observed.series(), ax=figure.add_subplot(grid[0, :])),
+        plots.forecast_parts(parts.set_index("ds"), ax=figure.add_subplot(grid[1, :])),
+    ):
+        ax.set_ylabel(printable(label, 50), **PLAIN)
+    for at, name in enumerate(drivers):
+        plots.response_curve(explaining.response(fitted, name), ax=figure.add_subplot(grid[2, at]))
+    _write_picture(figure, path)
+
+
+def described(model: AnyForecaster, parts: pd.DataFrame | None) -> str:
+    """The summary, and one series' parts if there are any."""
+    if parts is None or "unique_id" in parts:
+        return model.summary()
+    return f"{model.summary()}\n{sparklines.drawn(parts.drop(columns='ds'))}"
+
+
 def write_forecast(
     model: AnyForecaster,
     forecasts: pd.DataFrame,
+    parts: pd.DataFrame | None,
+    explain: bool,
     names: dict[str, str],
     output: Path | None,
     plot: Path | None,
 ) -> None:
-    """Write any fan charts, then the CSV, whose reader may leave early."""
+    """Write any picture, then the CSV, whose reader may leave early."""
 
     def draw(key: Any, rows: pd.DataFrame, ax: Any) -> Any:
-        return plots.fan_chart(rows, model.series_[key].observed.series(), ax=ax)
+        if parts is None:
+            return plots.fan_chart(rows, model.series_[key].observed.series(), ax=ax)
+        return plots.forecast_parts(parts, unique_id=key, ax=ax)
 
-    if plot:
+    if plot and parts is not None and "unique_id" not in parts:
+        _draw_explained(model.series_[None], forecasts, parts, names.get("y", ""), plot)
+    elif plot:
         _draw_each(forecasts, draw, names.get("y", ""), plot)
+    if explain and parts is not None:
+        keys = [own for own in ("unique_id", "ds") if own in parts]
+        forecasts = forecasts.merge(parts, on=keys, suffixes=("", " (part)"))
     _write_csv(forecasts, names, output)
 
 
@@ -106,12 +141,21 @@ def write_backtest(result: Backtest, data: Dataset, output: Path | None, plot: P
     _write_csv(result.forecasts, data.names, output)
 
 
+def as_text(result: str | pd.Series) -> str:
+    """Text as it is, or a line for each share."""
+    if isinstance(result, str):
+        return result
+    return "\n".join(f"{share:.3f}  {label}" for label, share in result.items())
+
+
 def spelled(fitted: Fitted, form: str) -> str:
     """A series' summary, main formula or front, or its whole one-step model in one notation."""
     if form == "summary":
         return report.summary(fitted)
     if form == "formula":
         return report.main_formula(fitted)
+    if form == "importance":
+        return as_text(explaining.importance(fitted))
     if form == "front":
         lines = [
             f"{row:3}  {kind:25}  {size:4}  {error:14.4g}  {' '.join(text.splitlines())}"

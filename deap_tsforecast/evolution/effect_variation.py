@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any, Self
 
 from .._core.draws import generator
-from ..models.effect_fitting import EffectsScorer
-from ..models.effects import Term, checked_term, spelled
+from ..models.effects.scoring import EffectsScorer
+from ..models.effects.terms import Term, checked_term, spelled
 from ..models.fitness import FitnessMin
 from ..series.dates import DatePart, Holiday, TimeOfDay
 from ..series.drivers import Hinge
@@ -110,7 +110,7 @@ def _pruned(individual: Terms, scorer: EffectsScorer) -> Terms:
     individual[:] = dict.fromkeys(individual)
     while individual:
         worth = scorer.worth(individual)
-        if worth.min() > 0 and len(individual) <= scorer.recipe.most_terms:
+        if worth.min() > 0 and len(individual) <= scorer.recipe.most_effects:
             break
         del individual[int(worth.argmin())]
     return individual
@@ -132,7 +132,7 @@ def genTerms(terminals: Terminals, scorer: EffectsScorer) -> Terms:
     """
     individual = Terms()
     candidates: list[Term] = [(own,) for own in terminals if generator().random() < 0.5]
-    for size in range(scorer.recipe.most_terms // 2):
+    for size in range(scorer.recipe.most_effects // 2):
         if len(_grown(individual, candidates, scorer)) <= size:
             break
     return individual

@@ -7,13 +7,15 @@ from deap import base, tools
 
 from .._core import checks
 from .._core.draws import seeded
-from ..models.effect_fitting import EffectsScorer, profiled, seen_by
-from ..models.effects import Term, checked_term
-from ..models.effects_recipe import EFFECTS_RECIPE, EffectsRecipe
+from ..models.effects.filtering import profiled, seen_by
+from ..models.effects.scoring import EffectsScorer
+from ..models.effects.terms import Term, checked_term, term_from_data, term_to_data
+from ..models.recipe import RECIPE, Recipe
 from ..series.cases import CaseTable
-from ..series.categories import drivers_named
+from ..series.categories import drivers_named, static_drivers
 from ..series.dates import Holiday, working_days
 from ..series.features import DriverLag, Feature, Lag
+from ..series.rows import Rows
 from ..series.seasons import seasons_of
 from ..series.terminals import calendar_terminals, driver_terminals, waves
 from ..series.timeline import MAX_HORIZON
@@ -24,22 +26,23 @@ from .toolbox import Toolbox
 
 
 def _encoded(individual: Terms) -> list[Any]:
-    return [[factor.to_dict() for factor in term] for term in individual]
+    return [*map(term_to_data, individual)]
 
 
 def _decoded(data: Iterable[Any]) -> Terms:
-    return Terms(checked_term(map(Feature.from_dict, term)) for term in data)
+    return Terms(map(term_from_data, data))
 
 
 def effects_toolbox(
-    table: CaseTable,
+    table: Rows,
     horizon: int | None = None,
     *,
     known_ahead: Sequence[str] = (),
     holidays: str | None = None,
     seasons: float | Iterable[float] | None = None,
     terminals: Iterable[Feature] | None = None,
-    recipe: EffectsRecipe = EFFECTS_RECIPE,
+    driver_lags: Iterable[DriverLag] = (),
+    recipe: Recipe = RECIPE,
 ) -> base.Toolbox:
     """Make a DEAP toolbox that evolves the terms of an `EffectsModel`.
 
@@ -53,6 +56,7 @@ def effects_toolbox(
     :param seasons: The steps in each season; by default, those that `find_seasons` finds.
     :param terminals: The factors of evolved terms; by default `calendar_terminals`,
         `driver_terminals`, and waves of each season.
+    :param driver_lags: Further lags of drivers, to add to the default terminals.
     :param recipe: The tuned numbers.
     :returns: The toolbox.
     """
@@ -64,9 +68,10 @@ def effects_toolbox(
     known = drivers_named(
         [known_ahead] if isinstance(known_ahead, str) else known_ahead, history.drivers
     )
-    lags = {name: 0 if name in known else horizon for name in history.drivers}
+    static = static_drivers(history)
+    lags = {name: 0 if name in known else horizon for name in history.drivers if name not in static}
     periods, calendar = profiled(found), calendar_terminals(table, holidays)
-    fixed: list[Term] = [(DriverLag(name, 0),) for name in known]
+    fixed: list[Term] = [(DriverLag(name, 0),) for name in known if name in lags]
     named = [own for own in calendar if isinstance(own, Holiday) and own.first == own.last == 0]
     if holidays and "week" in found:
         # A holiday changes a working day far more than a weekend, so only those are told apart.
@@ -79,6 +84,7 @@ def effects_toolbox(
     if terminals is None:
         terminals = calendar + driver_terminals(table, lags, min(periods, default=1))
         terminals += [own for length in found.values() for own in waves(length, 2)]
+        terminals = [*dict.fromkeys([*terminals, *driver_lags])]
     scorer = EffectsScorer(table, found, horizon, fixed, recipe)
     factors = Terminals(terminals)
     toolbox = Toolbox()
@@ -90,8 +96,23 @@ def effects_toolbox(
     toolbox.register("mutate", mutTerms, terminals=factors, scorer=scorer)
     toolbox.register("encode", _encoded)
     toolbox.register("decode", _decoded)
+    toolbox.register("shared", scorer.shared)
     toolbox.register("models", scorer.models)
     return toolbox
+
+
+def evolve_effects(
+    population: list[Terms],
+    toolbox: base.Toolbox,
+    generations: int,
+    recipe: Recipe,
+    seconds: float | None = None,
+) -> tools.Logbook:
+    """Run `eaElitist` on a population of terms, in place. Every offspring is mutated."""
+    return eaElitist(
+        population, toolbox, recipe.effect_cxpb, 1.0, generations,
+        stagnation=recipe.effect_stagnation, max_time=seconds,
+    )[1]  # fmt: skip
 
 
 def fit_effects(
@@ -104,7 +125,7 @@ def fit_effects(
     seasons: float | Iterable[float] | None = None,
     evolve: bool = True,
     seed: int = 0,
-    recipe: EffectsRecipe = EFFECTS_RECIPE,
+    recipe: Recipe = RECIPE,
 ) -> Any:
     """Fit a seasonal baseline plus evolved effects, with `effects_toolbox` and `eaElitist`.
 
@@ -142,9 +163,8 @@ def fit_effects(
         terminals=None if evolve else (),
         recipe=recipe,
     )
-    hall = tools.HallOfFame(1)
     with seeded(checks.whole("seed", seed, 0)):
-        population = toolbox.population(n=recipe.population)
-        eaElitist(population, toolbox, 0.3, 1.0, recipe.generations * evolve, halloffame=hall)
-    models = toolbox.models(hall[0])
+        population = toolbox.population(n=recipe.effect_population)
+        evolve_effects(population, toolbox, recipe.effect_generations * evolve, recipe)
+    models = toolbox.models(tools.selBest(population, 1)[0])
     return dict(zip(series, models, strict=True)) if panel else models[0]

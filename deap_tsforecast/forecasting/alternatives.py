@@ -20,7 +20,7 @@ from ..series.observed import Observed
 from ..series.rows import Rows
 from ..series.table import LagTable
 
-FORMULA, EVOLVED, LINEAR = "formula", "evolved", "linear"
+FORMULA, EVOLVED, LINEAR, EFFECTS = "formula", "evolved", "linear", "effects"
 SIMULATED, ARMA, ANALOGUE = "simulated", "ARMA", "analogue"
 _PRINTED_DIGITS = 6
 
@@ -110,7 +110,7 @@ def _as_printed(model: Any) -> Model:
 
 def standing_alone(name: str, model: Model, observed: Observed, recipe: Recipe) -> Model:
     """A model whose text is all there is to it: numbers rounded, and any bounds written in."""
-    if is_baseline(name) or name == ANALOGUE:
+    if is_baseline(name) or name in (ANALOGUE, EFFECTS):
         return model
     if name in (SIMULATED, ARMA):
         return _as_printed(model)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -16,19 +16,23 @@ from ..formula.model import FormulaModel
 from ..models.average import ModelAverage
 from ..models.baselines import smoothing
 from ..models.cleaning import Cleaned
+from ..models.decomposition import decomposed
+from ..models.effects.model import EffectsModel
 from ..models.intervals import MAX_PATH_CELLS, Intervals, Levels, checked_levels
 from ..models.model import Model
 from ..models.sampling import drawn_paths
-from ..models.simulation import drivers_read, free_runs, runaways
+from ..models.simulation import drivers_read, free_runs, linear_runs, runaways
 from ..models.skill import Skill
 from ..models.transform import Transform, Transformed
+from ..models.widths import Widths
 from ..series.coercion import as_series, is_indexed, time_index
 from ..series.features import DriverLag, Lag
 from ..series.memory import Analogue
 from ..series.observed import Observed
-from ..series.rows import History, Rows
+from ..series.rows import History, Rows, steps_ahead
+from ..series.summaries import Static
 from ..series.timeline import MAX_HORIZON
-from .alternatives import Alternative
+from .alternatives import EFFECTS, Alternative
 from .drawn import DRAWN_STEPS, FEWEST_PATHS, INTERVAL_PATHS, centred, drawn_columns, has_trend
 from .horizon import paths_of
 
@@ -61,7 +65,7 @@ class Fitted:
 
     `names` gives the kind of each of the model's members; `notes`, what fitting fell back on; and
     `alternatives`, the single models that could take its place. If there is a `mixture` of
-    networks, intervals and paths are drawn from it.
+    networks, intervals and paths are drawn from it. Otherwise `widths` vary the intervals.
     """
 
     series: Cleaned
@@ -72,11 +76,18 @@ class Fitted:
     notes: Sequence[str]
     alternatives: Sequence[Alternative] = ()
     mixture: Model | None = None
+    widths: Widths = field(default_factory=Widths)
 
     @property
     def observed(self) -> Observed:
         """The series as the user gave it."""
         return self.series.observed
+
+    @property
+    def effects(self) -> EffectsModel | None:
+        """The model of effects, if that is what forecasts."""
+        first = self.model.models[0]
+        return first if isinstance(first, EffectsModel) else None
 
     @property
     def floor(self) -> float:
@@ -111,6 +122,10 @@ class Fitted:
         if self.mixture is None or (factor, shift) == (1, 0):
             return self.mixture
         return Transformed(self.mixture, Transform(centre=shift, scale=factor))
+
+    def completed(self) -> "Fitted":
+        """With the breaks found that were left until the members could rule some out."""
+        return replace(self, series=self.series.completed(self._unanimous))
 
     def following(self, observed: Observed) -> "Fitted":
         """The same members, at the end of more data."""
@@ -170,9 +185,8 @@ class Fitted:
                 "give it its times, or pass y.to_numpy() to append it"
             )
         absent = [name for name, own in merged.drivers.items() if own is observed.drivers[name]]
-        merged.require(
-            drivers_read(self.model.inputs).intersection(absent), end, len(merged.values)
-        )
+        changing = drivers_read(own for own in self.model.inputs if not isinstance(own, Static))
+        merged.require(changing.intersection(absent), end, len(merged.values))
         return self.following(merged)
 
     def _ahead(self, h: int, exog: Any, strict: bool = True) -> tuple[History, Ints, int]:
@@ -184,7 +198,7 @@ class Fitted:
                 raise ValueError("future drivers were given, but none was declared known_ahead")
             future = observed.times(end, end + h)
             observed = observed.merged(None, exog, future, observed.known_ahead)
-        inputs = self.model.inputs.union(self.mixture.inputs if self.mixture else ())
+        inputs = self.model.inputs.union(self.widths.inputs, self.mixture.inputs if self.mixture else ())
         needed = drivers_read(inputs).intersection(observed.known_ahead)
         observed.require(needed if strict else (), end, end + h)
         return observed.history(h), np.array([observed.length - 1]), end - observed.length + h
@@ -227,7 +241,8 @@ class Fitted:
         point = self._floored(self._point(history, origin, steps))
         drawn = self._drawn(history, origin, min(steps, DRAWN_STEPS)) if levels else None
         if drawn is None:
-            columns = self.intervals.columns(point, levels)
+            widths = self.widths.of(steps_ahead(history, origin, steps))
+            columns = self.intervals.columns(point, levels, widths)
         else:
             columns = drawn_columns(point, drawn, levels, self.intervals)
         return {name: self._restored(column, h) for name, column in columns.items()}
@@ -248,6 +263,24 @@ class Fitted:
         warnings.warn(message, FallbackWarning, 4)
         return None
 
+    def parts(self, h: int, exog: Any) -> dict[str, Floats]:
+        """Named parts that add up to the forecast. The level takes any break and the floor."""
+        history, origin, steps = self._ahead(h, exog)
+        observed, factor = self.observed, self.series.level[0]
+        if self.effects:
+            parts = self.effects.parts(steps_ahead(history, origin, steps))
+        else:
+            names = {length: name for name, length in observed.timeline.cycles().items()}
+            season = names.get(observed.period, "season"), observed.period
+            drivers = [own for own in observed.drivers if own in drivers_read(self.model.inputs)]
+            parts = decomposed(
+                lambda other, count: self._point(other, origin, count),
+                history, int(origin[0]) + 1, drivers, season,
+            )  # fmt: skip
+        total = self._restored(sum(parts.values(), np.zeros(steps)), h)
+        parts = {name: factor * own[-h:] for name, own in parts.items() if name != "level"}
+        return {"level": total - sum(parts.values())} | parts
+
     def future_times(self, h: int) -> pd.Index:
         """The times of the next `h` steps."""
         return self.observed.times(len(self.observed.values), len(self.observed.values) + h)
@@ -260,7 +293,9 @@ class Fitted:
             return self._restored(drawn, h)
         future = history, origin.repeat(count), steps, self.observed.known_ahead
         point = self._floored(self._point(history, origin, steps))
-        paths = self.intervals.sample(point, partial(free_runs, self.model, *future), count, seed)
+        simulate = partial(linear_runs if EFFECTS in self.names else free_runs, self.model, *future)
+        widths = self.widths.of(steps_ahead(history, origin, steps))
+        paths = self.intervals.sample(point, simulate, count, seed, widths)
         return self._restored(paths, h)
 
     def one_step(self, y: Any, exog: Any) -> tuple[pd.Series, Rows]:

@@ -9,21 +9,30 @@ from .._core.arrays import Floats
 from ..models.anomalies.events import Anomalies
 from ..models.average import ModelAverage
 from ..models.cleaning import Cleaned
+from ..models.effects.model import EffectsModel
 from ..models.transform import Transform
 from ..parallel.pool import Pool
+from ..series.observed import Observed
 from .alternatives import Alternative, standing_alone
 from .design import Design
+from .direct import Calendar
 from .fitted import Fitted
 from .run_formulas import run_errors
 from .searcher import Searcher
 from .settings import Settings
 from .short_formulas import search_short
-from .stages.calibrate import calibrate, calibrate_alone
+from .stages.calibrate import calibrate, calibrate_alone, calibrate_effects
 from .stages.choose import choose
 from .stages.distribute import distribute
 from .stages.prepare import Problem, prepare
 from .stages.refit import refit
 from .stages.search import Candidate, search
+
+
+def cleaned(observed: Observed, settings: Settings) -> Cleaned:
+    """A series to fit. On a calendar, a heat wave or a school holiday would pass for two breaks."""
+    calendar = Calendar.of([observed], settings)
+    return Cleaned.of(observed, settings.recipe, bool(calendar and calendar.strong))
 
 
 def _lawful_as_it_is(series: Cleaned, candidates: list[Candidate], searcher: Searcher) -> bool:
@@ -67,23 +76,30 @@ def fit_series(series: Cleaned, searcher: Searcher) -> Fitted:
         return fit_series(replace(series, anomalies=none), searcher)
     choice = choose(problem, candidates, settings)
     model, names, shares, alternatives = refit(problem, choice, searcher)
-    intervals, skill = calibrate(problem, choice, shares, settings)
+    if isinstance(main := model.models[0], EffectsModel):
+        trial = choice.candidates[-1].members
+        intervals, widths, skill = calibrate_effects(problem, trial, main, settings)
+    else:
+        intervals, widths, skill = calibrate(problem, choice, shares, settings)
     mixture = distribute(problem, choice, shares, intervals, searcher)
     notes = tuple(problem.notes)
-    return Fitted(series, model, names, intervals, skill, notes, alternatives, mixture=mixture)
+    fitted = Fitted(series, model, names, intervals, skill, notes, alternatives, mixture, widths)
+    return fitted.completed()
 
 
 def with_only(fitted: Fitted, chosen: Alternative, settings: Settings) -> Fitted:
     """A fit whose only member is one of its alternatives, calibrated on that one's own errors."""
+    if chosen.model is fitted.effects:
+        return fitted
     observed, recipe = fitted.series.adjusted, settings.recipe
     held = fitted.skill.origins if fitted.skill and np.isfinite(chosen.error) else 0
     training = observed.until(observed.length - held)
     trial = standing_alone(chosen.name, chosen.trial, training, recipe)
-    intervals, skill = calibrate_alone(observed, ModelAverage([trial]), held, settings)
+    intervals, widths, skill = calibrate_alone(observed, ModelAverage([trial]), held, settings)
     model = standing_alone(chosen.name, chosen.model, observed, recipe)
     return replace(
         fitted, model=ModelAverage([model], feedback="own"), names=(chosen.name,),
-        intervals=intervals, skill=skill, mixture=None,
+        intervals=intervals, skill=skill, mixture=None, widths=widths,
     )  # fmt: skip
 
 

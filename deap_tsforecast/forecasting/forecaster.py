@@ -9,28 +9,29 @@ from deap import tools
 
 from .._core import checks
 from ..models.average import ModelAverage
-from ..models.cleaning import Cleaned
 from ..models.intervals import Levels
 from ..series.memory import with_errors
 from ..series.observed import Observed
-from . import report
+from . import explaining, report
 from .backtest import Backtest, run_backtest
 from .estimator import Estimator
 from .fitted import Fitted, warn_of_gaps
-from .fitting import fit_series, with_only
+from .fitting import cleaned, fit_series, with_only
 from .recordings import recordings, together
 
 
 class Forecaster(Estimator):
     """Evolves models of one series, weighs them against simple ones, and forecasts with intervals.
 
-    :param season_length: The steps in a cycle, or 1 for none; by default it comes from the index.
+    :param season_length: The steps in a cycle, or 1 for none; or a list, for several seasons. By
+        default they are found from the times and the values.
     :param lags: The lags that linear and evolved members may read: a count, or a list.
     :param exog_lags: The same for drivers, or a dict of them by driver. Lag 0 is the target's own
         time. By default they are screened out to 48 steps or two seasons.
     :param family: "formula" or "network": what to evolve.
     :param toolbox: A function from a table to a DEAP toolbox, in place of `family`.
     :param known_ahead: The drivers whose future values you will give.
+    :param holidays: The region whose public holidays the series follows: "US", "AU-VIC".
     :param horizon: The steps ahead that members are trained and weighed for. On a long series it
         adds an ARMA model, analogues, and a formula that is fitted to its own free runs.
     :param population: The individuals in a run.
@@ -75,7 +76,7 @@ class Forecaster(Estimator):
             raise ValueError("it does not hold exactly one series")
 
     def _observed(self, y: Any, exog: Any) -> dict[Hashable, Observed]:
-        return {None: Observed.of(y, exog, self.season_length, self.settings.known_ahead)}
+        return {None: self.settings.observed(y, exog)}
 
     def fit(self, y: Any, exog: Any = None) -> Self:
         """Fit to a series.
@@ -89,7 +90,7 @@ class Forecaster(Estimator):
         warn_of_gaps(series)
         observed = together([*series.values()], self.recipe)
         with self._searcher() as searcher:
-            self._series = {None: fit_series(Cleaned.of(observed, self.recipe), searcher)}
+            self._series = {None: fit_series(cleaned(observed, searcher.settings), searcher)}
         self.logbooks_ = tuple(searcher.logbooks)
         return self
 
@@ -127,6 +128,25 @@ class Forecaster(Estimator):
         fitted, exog = self._start(y, exog)
         paths = fitted.paths(h, n, exog, checks.whole("seed", seed, 0))
         return pd.DataFrame(paths.T, fitted.future_times(h))
+
+    def explain(self, h: int, exog: Any = None) -> pd.DataFrame:
+        """Split the forecast into named parts, in the series' units.
+
+        :param h: The number of steps.
+        :param exog: As in `predict`.
+        :returns: By time: `level`, then each season, each driver and `holidays`, as far as the
+            model has them. Each row adds up to the forecast.
+        """
+        return explaining.explain(self._fitted, h, exog)
+
+    def response(self, driver: str, points: int = 50) -> pd.Series:
+        """Trace a driver's response curve: its mean effect when it is held at each value.
+
+        :param driver: The column's name.
+        :param points: How many values, evenly spread over its range.
+        :returns: The change in y from that at its median, or at a text column's commonest value.
+        """
+        return explaining.response(self._fitted, driver, points)
 
     def one_step(self, y: Any, exog: Any = None) -> pd.Series:
         """Forecast each value of a series from those before it, with no refit.
@@ -171,7 +191,7 @@ class Forecaster(Estimator):
 
         def fit(known: dict[Hashable, Observed]) -> dict[Hashable, Fitted]:
             with self._searcher() as searcher:
-                return {None: fit_series(Cleaned.of(known[None], self.recipe), searcher)}
+                return {None: fit_series(cleaned(known[None], searcher.settings), searcher)}
 
         warn_of_gaps(series := self._observed(y, exog))
         result = run_backtest(fit, series, h, windows, step, refit, level)
@@ -182,8 +202,8 @@ class Forecaster(Estimator):
         return report.summary(self._fitted)
 
     def importance(self) -> pd.Series:
-        """Each input's share of how far one-step forecasts move when it is shuffled."""
-        return report.importance(self._fitted)
+        """Each input's or effect's share of how far one-step forecasts move when it is shuffled."""
+        return explaining.importance(self._fitted)
 
     def formula(self) -> str:
         """The heaviest member, as text for people. If it is the only one, it is the forecast."""

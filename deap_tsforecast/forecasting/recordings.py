@@ -23,7 +23,7 @@ def recordings(y: Any, exog: Any, settings: Settings) -> dict[Hashable, Observed
     # A column may come as a list of one-value rows.
     parts = map(pandas_y, listed.values())
     if not listed or not all(np.ndim(own) and np.size(own) > 1 for own in parts):
-        return {None: Observed.of(y, exog, settings.season_length, settings.known_ahead)}
+        return {None: settings.observed(y, exog)}
     drivers = dict.fromkeys(listed) if exog is None else {}
     if isinstance(exog, Mapping | list | tuple):
         drivers = _by_key(exog)
@@ -32,7 +32,7 @@ def recordings(y: Any, exog: Any, settings: Settings) -> dict[Hashable, Observed
     series: dict[Hashable, Observed] = {}
     for key, values in listed.items():
         try:
-            own = Observed.of(values, drivers[key], settings.season_length, settings.known_ahead)
+            own = settings.observed(values, drivers[key])
             first = next(iter(series.values()), own)
             if own.drivers.keys() != first.drivers.keys():
                 raise ValueError(f"its drivers are {list(own.drivers)}, not {list(first.drivers)}")

@@ -15,17 +15,26 @@ from ..formula.model import FormulaModel
 from ..formula.tidying import MOST_DIGITS
 from ..models.average import ModelAverage
 from ..models.bounded import Bounded
+from ..models.effects.model import BaselineOf, EffectsModel
 from ..models.model import Model
 from ..models.transform import Transformed
+from ..series.dates import DatePart, Holiday
+from ..series.drivers import SmoothedDriver
 from ..series.features import DriverLag, Feature, Fourier, Lag
 from ..series.memory import Analogue, PastError
 from ..series.rows import Rows
 from ..series.summaries import SeasonalIndex, Summary
 from .alternatives import Alternative, is_baseline, standing_alone, with_bounds
+from .explaining import importance
 from .fitted import Fitted
 
-_IMPORTANCE_ROWS = 500
 _STEPS_SHOWN = 100  # a guard that acts within so many steps of the end is printed
+_DATE_PARTS = {
+    "time": "the time of day",
+    "weekday": "the day of the week",
+    "day": "the day of the month, where -1 is its last,",
+    "date": "the date",
+}
 _MEANINGS = {
     "level": "the exponentially smoothed level, with the season taken out",
     "season": "the effect of the target's season",
@@ -104,6 +113,8 @@ def main_formula(fitted: Fitted) -> str:
 def _size(model: Model) -> int:
     """The nodes of a model's formula, or a network's parameters."""
     inner = next(model.members()).model
+    if isinstance(inner, EffectsModel):
+        inner = FormulaModel.of(inner)
     return inner.size if isinstance(inner, FormulaModel) else inner.parameters
 
 
@@ -129,10 +140,18 @@ def front(fitted: Fitted) -> pd.DataFrame:
 def _meaning(feature: Feature) -> tuple[str, str]:
     if isinstance(feature, Lag):
         return "y[t-k]", "the series, k steps before the time t that is forecast"
+    if isinstance(feature, SmoothedDriver) and feature.window > 1:
+        return "meanN(x[t])", "the mean of the driver x over the N steps up to t"
+    if isinstance(feature, Holiday):
+        return "holiday(name, days)", "1 on that holiday, or so many days from it; else 0"
+    if isinstance(feature, DatePart):
+        return f"{feature.word}(a..b)", f"1 if {_DATE_PARTS[feature.word]} is from a to b; else 0"
     if isinstance(feature, DriverLag):
         return f"{DriverLag(feature.driver, 0).label[:-1]}-k]", "that driver, k steps before t"
     if isinstance(feature, Summary) and feature.part in _MEANINGS:
         return feature.label, _MEANINGS[feature.part]
+    if isinstance(feature, BaselineOf):
+        return "baseline", "the level and the seasons, from the series less the effects below it"
     if isinstance(feature, PastError):
         return "error[t-k]", "the value k steps before t, less this formula's forecast of it"
     if isinstance(feature, Analogue):
@@ -150,7 +169,9 @@ def _meaning(feature: Feature) -> tuple[str, str]:
 
 def _symbols(model: Model) -> list[str]:
     """What each symbol in a member's text stands for."""
-    meanings = dict(sorted(map(_meaning, next(model.members()).model.inputs)))
+    inner = next(model.members()).model
+    inputs = (FormulaModel.of(inner) if isinstance(inner, EffectsModel) else inner).inputs
+    meanings = dict(sorted(map(_meaning, inputs)))
     if isinstance(model, Transformed) and model.transform.season:
         meanings["pattern[t]"] = (
             f"the usual effect of t's place in the {model.transform.period}-step cycle"
@@ -200,22 +221,9 @@ def exported(fitted: Fitted) -> FormulaModel:
     return FormulaModel((np.maximum(forecast, 0.0) if fitted.floor == 0 else forecast).tokens)
 
 
-def importance(fitted: Fitted) -> pd.Series:
-    """Each input's share of how far the members' one-step forecasts move when it is shuffled."""
-    observed = fitted.series.adjusted
-    origins = np.arange(max(0, observed.length - 1 - _IMPORTANCE_ROWS), max(1, observed.length - 1))
-    rows, order = (
-        Rows(observed.history(), origins),
-        np.random.default_rng(0).permutation(len(origins)),
-    )
-    shares: dict[str, float] = {}
-    for member, weight in zip(fitted.model.models, fitted.model.weights, strict=True):
-        moves = member.sensitivities(rows, order)
-        for feature, move in moves.items():
-            share = weight * move / (sum(moves.values()) or 1)
-            shares[feature.label] = shares.get(feature.label, 0) + share
-    series = pd.Series(shares, name="importance", dtype=float).sort_index()
-    return series.sort_values(ascending=False, kind="stable")
+def _seasons(fitted: Fitted) -> str:
+    lengths = fitted.effects.seasons.values() if fitted.effects else [fitted.observed.period]
+    return ", ".join(f"{own:g}" for own in lengths) or "1"
 
 
 def summary(fitted: Fitted) -> str:
@@ -232,7 +240,7 @@ def summary(fitted: Fitted) -> str:
     return "\n".join(
         [
             f"{len(observed.values):,} values from {first} to {last}{missing}; "
-            f"season length {observed.period}.",
+            f"season length {_seasons(fitted)}.",
             *[f"Earlier recordings that were fitted too: {len(observed.earlier)}."]
             * bool(observed.earlier),
             f"Main formula: {_kind(fitted.names[at])}, weight {fitted.model.weights[at]:.2f}",

@@ -10,11 +10,13 @@ from .._core import checks
 from ..models.anomalies.events import Anomalies, anomalies_from
 from ..models.average import ModelAverage
 from ..models.cleaning import Cleaned
+from ..models.effects.weights import SharedEffects
 from ..models.intervals import Intervals
 from ..models.model import Model, Primitives, read_model
 from ..models.recipe import Recipe
 from ..models.simulation import drivers_read
 from ..models.skill import Skill
+from ..models.widths import Widths
 from ..series.features import MAX_LAG
 from ..series.observed import Observed
 from .alternatives import Alternative
@@ -106,6 +108,7 @@ def to_content(series: Mapping[Hashable, Fitted], shared: Mapping[Group, Shared]
                 "observed": fitted.observed.to_dict(),
                 "anomalies": asdict(fitted.series.anomalies),
                 "spread": asdict(fitted.intervals),
+                "widths": fitted.widths.to_list(),
                 "skill": fitted.skill and asdict(fitted.skill),
                 "mixture": fitted.mixture and fitted.mixture.to_dict(),
                 "alternatives": [
@@ -122,6 +125,7 @@ def to_content(series: Mapping[Hashable, Fitted], shared: Mapping[Group, Shared]
                 "own_share": own.own_share,
                 "calibration": asdict(own.calibration),
                 "errors": own.errors,
+                "effects": own.effects and own.effects.to_dict(),
             }
             for group, own in shared.items()
         ],
@@ -164,17 +168,21 @@ def from_content(
         )
         skill, notes = _skill(data["skill"]), _texts(data["notes"])
         others = tuple(alternative(*own) for own in data.get("alternatives", ()))
-        return Fitted(series, model, names, intervals, skill, notes, others, mixture=mixture)
+        widths = Widths.from_list(data.get("widths", ()))
+        return Fitted(series, model, names, intervals, skill, notes, others, mixture, widths)
 
     def shared(data: dict[str, Any]) -> tuple[Group, Shared]:
         model, names = members(data)
         errors = {name: float(error) for name, error in data["errors"].items()}
-        if errors and not {"naive", names[-1]} <= errors.keys():
-            raise ValueError("a shared model lacks its held-out errors")
         group = Group(checks.whole("period", data["period"]), bool(data.get("sparse")))
         share = checks.number("own_share", data["own_share"], 0, 1)
         calibration = Intervals.from_dict(data["calibration"])
-        return group, Shared(model, names, share, calibration, errors, _texts(data["notes"]))
+        notes, effects = _texts(data["notes"]), data.get("effects")
+        effects = effects and SharedEffects.from_dict(effects)
+        found = Shared(model, names, share, calibration, errors, notes, effects)
+        if errors and not {"naive", found.name} <= errors.keys():
+            raise ValueError("a shared model lacks its held-out errors")
+        return group, found
 
     checks.whole("the number of series", len(content["series"]))
     series = {key_from(data["id"]): fitted(data) for data in content["series"]}

@@ -13,6 +13,7 @@ from deap import base, tools
 from tqdm import tqdm
 
 from .._core.draws import seeded
+from ..evolution.effects_toolbox import evolve_effects
 from ..evolution.forecasting_toolbox import forecasting_toolbox
 from ..evolution.halloffame import LagHallOfFame, SizeFront
 from ..evolution.loop import eaElitist
@@ -156,6 +157,23 @@ class Searcher:
             scorer = getattr(settings.toolbox(table), "scorer", None)
         return bool(distribution_score(getattr(scorer, "metric", "mse")))
 
+    def _seconds_left(self) -> float:
+        return max(0.0, self.deadline - time.time())
+
+    def evolve_effects(
+        self, toolbox: base.Toolbox, survivors: Sequence[Any], generations: int, share: float
+    ) -> list[Any]:
+        """One run of an `effects_toolbox`, in `share` of the time left. The best comes first."""
+        recipe = self.settings.recipe
+        seconds = share * self._seconds_left() if self.deadline < math.inf else None
+        with seeded(self.settings.seed + bool(survivors), private=True):
+            population = [*map(toolbox.clone, survivors)]
+            population += toolbox.population(n=recipe.effect_population - len(population))
+            self.logbooks = [evolve_effects(population, toolbox, generations, recipe, seconds)]
+        if self.bar is not None:
+            self.bar.update()
+        return tools.selBest(population, len(population))
+
     def evolve(
         self, starts: Sequence[Start], generations: int, share: float, family: str | None = None
     ) -> list[Run]:
@@ -165,7 +183,7 @@ class Searcher:
         pool, seconds = self.pool if len(jobs) > 1 else None, None
         if self.deadline < math.inf:
             turns = math.ceil(len(jobs) / (pool.size if pool else 1))
-            seconds = share * max(0.0, self.deadline - time.time()) / turns
+            seconds = share * self._seconds_left() / turns
         task = partial(_run, self.settings, family or self.settings.family, generations, seconds)
         runs = pool.map(task, jobs) if pool else [*map(task, jobs)]
         self.logbooks = [run.logbook for run in runs if run.logbook] or self.logbooks

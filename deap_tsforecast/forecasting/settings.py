@@ -5,18 +5,20 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
+import numpy as np
 from deap import base
 
 from .._core import checks
 from ..models.recipe import RECIPE, Recipe
 from ..series.cases import CaseTable
+from ..series.dates import Holiday
+from ..series.observed import Observed, SeasonLength
 from ..series.table import Lags, lag_list
-from ..series.timeline import MAX_HORIZON, MAX_SEASON
+from ..series.timeline import MAX_HORIZON, MAX_SEASON, Timeline
 
 Factory = Callable[[CaseTable], base.Toolbox]
 
 _LIMITS = {
-    "season_length": (1, MAX_SEASON),
     "horizon": (1, MAX_HORIZON),
     "generations": (0, 10**7),
     "population": (4, 10**6),
@@ -24,7 +26,8 @@ _LIMITS = {
     "seed": (0, math.inf),
     "workers": (1, math.inf),
 }
-_OPTIONAL = ("season_length", "horizon", "generations")
+_MOST_SEASONS, _LONGEST_SEASON = 5, 10**7
+_OPTIONAL = ("horizon", "generations")
 _LOCAL = ("toolbox", "workers", "progress")  # code, and how a fit is run
 
 
@@ -34,17 +37,26 @@ def _lags(name: str, lags: Lags, least: int) -> tuple[int, ...]:
     return tuple(listed)
 
 
+def _season_length(given: Any) -> SeasonLength:
+    if isinstance(given, str) or not np.iterable(given):
+        return None if given is None else checks.whole("season_length", given, 1, MAX_SEASON)
+    lengths = [checks.number("each season_length", own, 1, _LONGEST_SEASON) for own in given]
+    checks.whole("the number of seasons", len(lengths), 1, _MOST_SEASONS)
+    return tuple(sorted({own if own % 1 else int(own) for own in lengths}))
+
+
 @dataclass(eq=False, repr=False)
 class Settings:
     """The arguments of `Forecaster` and `PanelForecaster`. `Forecaster` describes them."""
 
-    season_length: int | None = None
+    season_length: SeasonLength = None
     _: KW_ONLY
     lags: Lags | None = None
     exog_lags: Lags | Mapping[str, Lags] | None = None
     family: str = "formula"
     toolbox: Factory | None = None
     known_ahead: Sequence[str] = ()
+    holidays: str | None = None
     horizon: int | None = None
     population: int = 100
     generations: int | None = None
@@ -60,6 +72,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         checks.one_of("family", self.family, ("formula", "network"))
+        self.season_length = _season_length(self.season_length)
+        if self.holidays is not None:
+            Holiday(self.holidays)
         for name, limits in _LIMITS.items():
             if name not in _OPTIONAL or getattr(self, name) is not None:
                 setattr(self, name, checks.whole(name, getattr(self, name), *limits))
@@ -81,6 +96,16 @@ class Settings:
             [self.known_ahead] if isinstance(self.known_ahead, str) else self.known_ahead
         )
         self.known_ahead = tuple(map(str, () if names is None else names))
+
+    @property
+    def asks_for_recursion(self) -> bool:
+        """Whether a setting says what the models over lags must be."""
+        given = self.toolbox, self.lags, self.exog_lags
+        return given != (None, None, None) or self.family != "formula" or not self.simple_members
+
+    def observed(self, y: Any, exog: Any, timeline: Timeline | None = None) -> Observed:
+        """A user's series and drivers, read with these settings."""
+        return Observed.of(y, exog, self.season_length, self.known_ahead, timeline, self.holidays)
 
     def lags_by_driver(self, drivers: Collection[str]) -> dict[str, Sequence[int]]:
         """The lags given for each driver. A list for all gives lag 0 only to those known ahead."""

@@ -7,8 +7,9 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from .._core.arrays import Floats, Ints
+from ..series.dates import Holiday
 from ..series.observed import Observed
-from ..series.rows import Rows
+from ..series.rows import Rows, every_time
 from .anomalies.events import Anomalies, Break
 from .anomalies.finding import find_anomalies
 from .recipe import RECIPE, Recipe
@@ -28,23 +29,36 @@ def _agreeing(first: Floats, second: Floats) -> int:
     return int(np.append(same, False).argmin())
 
 
+def _without_holidays(observed: Observed, start: int) -> Floats:
+    """The values, with none from `start` on that a holiday may have moved: those are no anomaly."""
+    values = observed.values.copy()
+    if observed.holidays:
+        rows = every_time(observed.history()).take(slice(start, None))
+        values[start:][rows.column(Holiday(observed.holidays, "", -1, 1)) > 0] = np.nan
+    return values
+
+
 @dataclass(frozen=True, eq=False)
 class Cleaned:
-    """A series as it was `observed`, and its anomalies. Models see only the `adjusted` series."""
+    """A series as it was `observed`, and its anomalies. Models see only the `adjusted` series.
+
+    Its breaks are `deferred` if they are to be sought once a model can say what it foresaw.
+    """
 
     observed: Observed
     anomalies: Anomalies = field(default_factory=Anomalies)
     recipe: Recipe = RECIPE
+    deferred: bool = False
 
     @classmethod
-    def of(cls, observed: Observed, recipe: Recipe) -> "Cleaned":
+    def of(cls, observed: Observed, recipe: Recipe, deferred: bool = False) -> "Cleaned":
         """Examine a new series. It is adjusted to its latest level."""
-        found = cls(observed, recipe=recipe)._examined(0).anomalies
+        found = cls(observed, recipe=recipe, deferred=deferred)._examined(0).anomalies
         # Mid-way through that level, where a later look at its edges will not move the reference.
         moved = max((own.start + own.steps - 1 for own in found.breaks), default=0)
         found = replace(found, reference=(moved + observed.length) // 2)
         adjusted = cls(observed, found).adjusted.until(len(observed.values))
-        return cls(replace(observed, fill=adjusted.fill), found, recipe)
+        return cls(replace(observed, fill=adjusted.fill), found, recipe, deferred)
 
     def _examined(self, settled: int, predict: Predict | None = None) -> "Cleaned":
         """With the anomalies from position `settled` on found afresh.
@@ -54,11 +68,10 @@ class Cleaned:
         observed, known = self.observed, self.anomalies.before(settled)
         drivers, start = [*observed.history().drivers.values()], max(0, settled - _RECENT)
         periods = [int(own) for own in (observed.period, observed.long_period) if not own % 1]
-        search = partial(
-            find_anomalies, observed.values, drivers, periods, known, start, self.recipe
-        )
+        values = _without_holidays(observed, start)
+        search = partial(find_anomalies, values, drivers, periods, known, start, self.recipe)
         if predict is None:
-            return replace(self, anomalies=search())
+            return replace(self, anomalies=search(breaks=not self.deferred))
 
         @cache
         def errors(anomalies: Anomalies) -> Floats:
@@ -79,6 +92,12 @@ class Cleaned:
         """One-step forecasts of the values at `positions`, each at its own level."""
         rows, (factors, shifts) = self.one_step_rows(positions), self.anomalies.levels(positions)
         return factors * np.where(np.isnan(rows.last), np.nan, predict(rows)) + shifts
+
+    def completed(self, predict: Predict) -> "Cleaned":
+        """With any deferred breaks among the latest values found."""
+        if not self.deferred:
+            return self
+        return replace(self, deferred=False)._examined(len(self.observed.values), predict)
 
     def following(self, observed: Observed, predict: Predict) -> "Cleaned":
         """The same series with more values or revised ones, adjusted to the same level."""
@@ -112,6 +131,13 @@ class Cleaned:
         return not (
             (self.observed.values < 0) & np.isfinite(self.anomalies.adjusted(self.observed.values))
         ).any()
+
+    @property
+    def sparse(self) -> bool:
+        """Whether it holds many zeros or small counts, so that its median is below its mean."""
+        values, recipe = self.observed.values[np.isfinite(self.adjusted.values)], self.recipe
+        counts = not (values % 1).any() and values.mean() < recipe.sparse_mean
+        return self.never_negative and bool(counts or (values == 0).mean() >= recipe.sparse_zeros)
 
     def deviance(self, errors: Floats) -> float:
         """The log mean square of a model's errors on the adjusted series, in the observed units."""

@@ -13,7 +13,6 @@ from ..series.features import Feature
 from ..series.rows import Rows
 from ..series.summaries import Summary
 from ..series.timeline import MAX_SEASON
-from . import effects  # noqa: F401 (it adds its kind, for whatever reads saved models)
 from .bounded import checked_bounds, clipped
 from .model import Member, Model, Primitives, Reader, read_model
 

@@ -199,7 +199,9 @@ class Intervals:
         steps = pd.RangeIndex(1, len(values) + 1, name="step")
         return pd.DataFrame(self.columns(values, level), steps)
 
-    def sample(self, forecast: Floats, simulate: Any, count: int, seed: int) -> Floats:
+    def sample(
+        self, forecast: Floats, simulate: Any, count: int, seed: int, widths: Any = 1.0
+    ) -> Floats:
         """Futures around a forecast, one a row, whose quantiles are these intervals'.
 
         `simulate(shocks)` runs the model with one-step errors added. Its paths give the order of
@@ -209,7 +211,7 @@ class Intervals:
         draws = generator.uniform(-1, 1, (count * len(forecast), 1))
         shocks = self.bound(np.full(draws.shape, forecast[0]), draws) - forecast[0]
         ranks = simulate(shocks.reshape(count, -1)).argsort(axis=0).argsort(axis=0)
-        return self.bound(forecast, 2 * (ranks + generator.random((count, 1))) / count - 1)
+        return self.bound(forecast, 2 * (ranks + generator.random((count, 1))) / count - 1, widths)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Intervals":

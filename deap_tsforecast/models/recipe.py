@@ -105,6 +105,43 @@ class Recipe:
     judged_runs: int = 16  # held-out runs, or blocks of short runs, that weigh the members
     judged_steps: int = 150  # the longest of them
 
+    # The search for effects. Each mutation is a small forward selection, so few individuals do.
+    direct_steps: int = 14  # with no `horizon`, the steps to fit for, or two seasons if more
+    effect_population: int = 6
+    effect_generations: int = 30
+    effect_cxpb: float = 0.3
+    effect_stagnation: int = 8  # generations with no gain, after which more rarely find any
+    trial_share: float = 0.35  # of those, on the training part; the rest carry on over the whole
+    proposals: int = 12  # terms that a mutation chooses among
+    most_effects: int = 20  # evolved terms; more are hard to read
+    effect_history: int = 60_000  # the latest values that are learned from: 3 half-hourly years
+    effect_rows: int = 5000  # of those, to score terms on; the weights are then fitted on all
+    effect_cost: float = 2.0  # times the logarithm of the rows, once correlated ones are discounted
+    support: float = 3.0  # stretches of time that must agree on a term, or it fits one event
+    recursion_margin: float = 1.5  # over the root of the origins: what recursion must gain by
+
+    # The weights of effects.
+    yearly_waves: int = 16  # harmonics, enough for a dip of a fortnight
+    profile_cycles: int = 21  # over which a season is held still; fewer would absorb rare effects
+    half_life: float = 6.0  # in years, because the effects of holidays drift
+    effect_ridge: float = 0.1  # steadies the weights of holidays that were seen once or twice
+    outlying: float = 1.5  # mean errors, beyond which a row counts for less
+    log_preference: float = 1.1  # effects tend to multiply, even where a rough fit hides it
+    pooled_effects: int = 100  # series of a panel that the prior on the weights is learned from
+    static_ridge: float = 1.0  # in series: a category that few series have says little
+
+    # The weights of the baseline under the effects.
+    fewest_for_profiles: int = 400  # values; on fewer, smoothing is better than any weights
+    baseline_cases: int = 4000
+    reweightings: int = 3
+    outlying_miss: float = 1.0  # as `outlying`
+    ridges: tuple[float, ...] = (0.03, 0.3, 3, 30, 300, 3000)  # smooth series want little
+    folds: int = 3  # stretches of time that choose among the ridges
+    sharpness: float = 15.0  # a ridge with 7% more held-out error has 1/e of the weight
+    caution: float = 0.002  # ten times the ridge is worth about 0.5% of held-out error
+    smoothness: float = 100.0  # neighbouring steps ahead should have nearly the same weights
+    pool_ridge: float = 30.0
+
     # Weighing. Smoothing's prior weight is 1, because it is hard to beat on short series.
     fitted_prior: float = 0.05  # for a linear or evolved member
     baseline_prior: float = 0.02  # for the other baselines
@@ -117,6 +154,10 @@ class Recipe:
     growth_limit: float = 1.5  # a step's scale is at most this times the errors seen there
     fewest_to_shape: int = 30  # origins in time; fewer share too much of their luck
     analogue_steps: int = 5000  # the forecasts that measure an analogue, each of which is costly
+    error_span: int = 10  # horizons of origins, beside 1,000, that measure a model of effects
+    width_cost: float = 15.0  # errors are correlated, so a feature of their size must gain much
+    width_margin: float = 1.05  # the future holds changes that the past did not
+    optimism: float = 1.5  # how much errors grow out of sample, for each weight a value
 
     # Panels.
     most_studied: int = 2000  # series of a group that the pooled search learns from
@@ -129,6 +170,7 @@ class Recipe:
     pooled_tail: float = 0.005  # the share of each input's extremes that lies beyond its bounds
     pooled_ridge: float = 0.05  # shrinks the terms' final weights
     trial_series: int = 12  # series on which searches of their own are tried
+    trial_effects: int = 40  # and on which effects are, which cost far less
     trial_proof: float = 2.5  # the standard errors by which those must win, for they cost far more
     sparse_zeros: float = 0.02  # with this share of zeros, a series' median is below its mean
     sparse_mean: float = 20.0  # as it is for whole numbers that average less than this
@@ -139,6 +181,12 @@ class Recipe:
                 checks.whole(own.name, getattr(self, own.name), 0)
             elif own.type is float:
                 checks.number(own.name, getattr(self, own.name))
+        checks.whole("folds", self.folds, 2)
+        for name in ("effect_population", "effect_history", "pooled_effects", "reweightings"):
+            checks.whole(name, getattr(self, name), 2)
+        checks.whole("the number of ridges", len(self.ridges))
+        ridges = tuple(checks.number("a ridge", own, 1e-9) for own in self.ridges)
+        object.__setattr__(self, "ridges", ridges)
 
     def changes(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""

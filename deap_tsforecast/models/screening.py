@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from .._core.arrays import Floats
+from ..series.categories import static_drivers
+from ..series.dates import Holiday
 from ..series.features import DriverLag, Feature, Fourier, Lag
 from ..series.observed import Observed
 from ..series.regression import forward_selection, least_squares
 from ..series.rows import Rows
 from ..series.smoothing import PARTS
-from ..series.summaries import DriverSurprise, Summary
+from ..series.summaries import DriverSurprise, Static, Summary
 from .recipe import Recipe
 
 _MOST_CELLS = 8_000_000
@@ -26,7 +28,7 @@ def curved(lines: Floats, residuals: Floats, evidence: float) -> list[int]:
     with np.errstate(all="ignore"):
         links = [
             (power * residuals).mean(axis=1) / power.std(axis=1) / residuals.std()
-            for power in (centred**2, centred**3)
+            for power in (centred**2, centred**2 * centred)
         ]
         scores = np.nan_to_num(len(residuals) * np.square(links).sum(axis=0))
     return [at for at in np.argsort(-scores)[:_MOST_CURVED].tolist() if scores[at] > evidence]
@@ -74,6 +76,7 @@ def candidate_inputs(
         inputs += [DriverLag(name, lag) for lag in given.get(name, usual)]
     if 2 < longer <= count / 2:
         inputs += [Fourier(longer, k, wave) for k in (1, 2) for wave in ("sin", "cos")]
+    inputs += [Holiday(observed.holidays)] if observed.holidays else []
     reach = range(1, _driver_reach(observed, recipe) + 1)
     late = [DriverLag(name, lag) for name in observed.drivers if name not in given for lag in reach]
     origins = np.flatnonzero(np.isfinite(observed.values[1:]))
@@ -95,7 +98,11 @@ def pooled_inputs(
     parts = [part for part in PARTS[2:] if period > 1 or part not in _SEASONAL_PARTS]
     inputs: list[Feature] = [Summary(part, period, relative=True) for part in parts]
     late: list[Feature] = []
-    for name in observed.drivers:
+    static = static_drivers(misses.history)
+    for name in static:
+        column = misses.history.drivers[name]
+        inputs.append(Static(name, 1, float(np.nanmean(column)), float(np.nanstd(column))))
+    for name in [name for name in observed.drivers if name not in static]:
         lag = int(name not in observed.known_ahead)
         inputs += [DriverSurprise(name, lag, window, own) for own in exog_lags.get(name, {lag, 1})]
         reach = range(2, _driver_reach(observed, recipe) + 1) if name not in exog_lags else ()

@@ -1,6 +1,7 @@
 """Multi-step forecasts from any model, for many origins at once."""
 
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -66,6 +67,27 @@ def interpreted_runs(
         if shocks is not None:
             paths[:, reach + step] += shocks[:, step]
     return paths[:, reach:]
+
+
+def linear_runs(
+    model: "Model",
+    history: History,
+    origins: Ints,
+    steps: int,
+    known_ahead: Collection[str],
+    shocks: Floats,
+) -> Floats:
+    """`free_runs` of a direct model from one origin: a shock lasts as a latest surprise would."""
+    from scipy.signal import fftconvolve  # slow to import
+
+    values, origin = history.values.copy(), origins[:1]
+    values[origin] += (nudge := 1e-4 * (np.nanmax(np.abs(values)) or 1))
+    usual, nudged = (
+        model.paths(own, origin, steps, known_ahead)
+        for own in (history, replace(history, values=values))
+    )
+    response = np.append(1, (nudged - usual)[0, :-1] / nudge)
+    return usual + fftconvolve(shocks, response[None], axes=1)[:, :steps]
 
 
 def observed_for(model: "Model", y: Any, h: int, exog: Any) -> Observed:

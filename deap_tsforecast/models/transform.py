@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._core import checks
 from .._core.arrays import Floats, Ints
-from ..series.features import DriverLag, Feature, Fourier, Lag
+from ..series.features import DriverLag, Feature, Lag
 from ..series.memory import PastError
 from ..series.observed import Observed
 from ..series.rows import History, Rows
@@ -184,7 +184,7 @@ class Transform:
             return read(feature) * (1 / (self.unit * self.scale))
         if type(feature) is DriverLag:
             return self._driver(feature.driver, read(feature))
-        if not isinstance(feature, Fourier | TimeStep | SeasonalIndex):
+        if isinstance(feature, DriverLag) or not feature.exogenous:
             raise ValueError(
                 f"a formula that reads {feature} cannot be written in the series' units"
             )

@@ -1,24 +1,33 @@
 """The parts of a forecast, and the response to a driver."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
+from .._core import checks
 from . import style
 from .text import PLAIN, printable
 
 
-def forecast_parts(parts: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+def forecast_parts(
+    parts: pd.DataFrame, *, unique_id: Hashable = None, ax: Axes | None = None
+) -> Axes:
     """Draw a forecast, its level, and each other part as a band that is stacked on the level.
 
-    :param parts: What `EffectsModel.explain` gives.
+    :param parts: What `explain` gives.
+    :param unique_id: The series to draw, if the parts are a panel's.
     :param ax: The axes to draw on; by default, those of a new figure.
     :returns: The axes.
     """
     if not isinstance(parts, pd.DataFrame) or "level" not in parts:
         raise TypeError('expected the DataFrame that explain gives, with its "level" column')
+    if "unique_id" in parts:
+        checks.one_of("unique_id", unique_id, dict.fromkeys(parts["unique_id"]))
+        own = [key == unique_id for key in parts["unique_id"]]
+        parts = parts[own].drop(columns="unique_id").set_index("ds")
     ax = style.axes(ax)
     times = parts.index.to_timestamp() if isinstance(parts.index, pd.PeriodIndex) else parts.index
     top = bottom = parts["level"].to_numpy()
@@ -44,14 +53,21 @@ def forecast_parts(parts: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 def response_curve(response: pd.Series, *, ax: Axes | None = None) -> Axes:
     """Draw the effect of a driver against its value.
 
-    :param response: What `EffectsModel.response` gives.
+    :param response: What `response` gives.
     :param ax: The axes to draw on; by default, those of a new figure.
     :returns: The axes.
     """
     if not isinstance(response, pd.Series):
         raise TypeError("expected the Series that response gives")
     ax = style.axes(ax, (5, 3.5))
-    ax.plot(response.index, response.to_numpy(), color=style.BLUE)
+    if response.index.dtype.kind == "f" and len(response) > 2:
+        ax.plot(response.index, response.to_numpy(), color=style.BLUE)
+    else:
+        labels = [
+            printable(f"{own:g}" if isinstance(own, float) else own, 16) for own in response.index
+        ]
+        ax.bar(range(len(response)), response.to_numpy(), 0.6, color=style.BLUE)
+        ax.set_xticks(range(len(response)), labels, rotation=45 * (len(labels) > 4), **PLAIN)
     ax.axhline(0, color=style.GREY, linewidth=0.8)
     ax.set_xlabel(printable(response.index.name, 60), **PLAIN)
     ax.set_ylabel("effect on y")

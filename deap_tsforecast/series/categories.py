@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.arrays import Floats
+from .rows import History
 
 MAX_CATEGORIES = 100
 
@@ -13,6 +14,20 @@ MAX_CATEGORIES = 100
 def flags_of(column: str, drivers: Iterable[str]) -> list[str]:
     """The drivers that stand for the categories of a column."""
     return [name for name in drivers if name.startswith(f"{column}=")]
+
+
+def is_flag(values: Floats) -> bool:
+    """Whether every known value is 0 or 1."""
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+
+
+def columns_of(drivers: Mapping[str, Floats]) -> dict[str, list[str]]:
+    """The user's columns, each with the drivers that stand for it."""
+    columns: dict[str, list[str]] = {}
+    for name, values in drivers.items():
+        column, sign, _ = name.partition("=")
+        columns.setdefault(column if sign and is_flag(values) else name, []).append(name)
+    return columns
 
 
 def drivers_named(known_ahead: Iterable[str], drivers: Collection[str]) -> tuple[str, ...]:
@@ -77,3 +92,13 @@ def with_same_flags(drivers: Sequence[Mapping[str, Floats]]) -> list[dict[str, F
                 raise ValueError("exog must give every series the same drivers")
             own[name] = np.where(np.isnan(own[siblings[0]]), np.nan, 0.0)
     return completed
+
+
+def static_drivers(history: History) -> list[str]:
+    """The drivers that differ between the series of a panel, and never change within one."""
+    found = []
+    for name, column in history.drivers.items():
+        lows, highs = (own.reduceat(column, history.starts) for own in (np.fmin, np.fmax))
+        if not (lows < highs).any() and np.fmin.reduce(lows) < np.fmax.reduce(highs):
+            found.append(name)
+    return found

@@ -190,7 +190,8 @@ def holiday_dates(region: str, first_year: int, last_year: int) -> dict[str, Day
 
 def years_of(dates: Any) -> tuple[int, int]:
     """The first and the last year of some dates."""
-    first, last = np.array([dates.min(), dates.max()]).astype("M8[Y]").astype(np.int64) + 1970
+    ends = np.array([dates.view(np.int64).min(), dates.view(np.int64).max()]).view(dates.dtype)
+    first, last = ends.astype("M8[Y]").astype(np.int64) + 1970
     return int(first), int(last)
 
 
@@ -239,7 +240,9 @@ class Holiday(Feature):
     def compute(self, rows: Rows) -> Floats:
         if not len(rows):
             return np.empty(0)
-        first, last = years_of(rows.dates)
+        if "day" not in rows.cache:
+            rows.cache["day"] = rows.dates.view(np.int64) // 86_400  # type: ignore[assignment]
+        first, last = years_of(rows.cache["day"].view("M8[D]"))
         known = holiday_dates(self.region, first - 1, last + 1)
         if self.holiday not in known and self.holiday not in holiday_dates(self.region, 1950, 2050):
             raise ValueError(
@@ -247,4 +250,4 @@ class Holiday(Feature):
             )
         days = known.get(self.holiday, known[""][:0]).view(np.int64)
         flagged = days[:, None] + np.arange(self.first, (self.last or 0) + 1)
-        return np.isin(rows.dates.view(np.int64) // 86_400, flagged).astype(float)
+        return np.isin(rows.cache["day"], flagged, kind="table").astype(float)

@@ -87,6 +87,8 @@ class Hinge(SmoothedDriver):
             return f"max(0, {self.knot:.12g} - {super().label})"
         return f"max(0, {super().label} {'+' if self.knot < 0 else '-'} {abs(self.knot):.12g})"
 
+    def of_values(self, values: Floats) -> Floats:
+        return np.maximum(values - self.knot if self.side == "above" else self.knot - values, 0)
+
     def compute(self, rows: Rows) -> Floats:
-        excess = super().compute(rows) - self.knot
-        return np.maximum(excess if self.side == "above" else -excess, 0)
+        return self.of_values(super().compute(rows))

@@ -356,5 +356,9 @@ class DriverLag(Feature):
     def reach(self) -> int:
         return max(1, self.lag)
 
+    def of_values(self, values: Floats) -> Floats:
+        """The feature where its driver has stood at each of some values."""
+        return values
+
     def compute(self, rows: Rows) -> Floats:
         return rows.read(rows.history.driver(self.driver), 1 - self.lag if self.lag else rows.steps)

@@ -11,8 +11,9 @@ import pandas as pd
 from .._core import checks
 from .._core.arrays import Floats, Ints
 from .alignment import placed, placed_drivers
-from .categories import drivers_named
+from .categories import columns_of, drivers_named
 from .coercion import as_numbers, as_series, is_indexed, time_index
+from .dates import Holiday
 from .epochs import Epochs
 from .frequency import infer_timeline
 from .interchange import pandas_exog, pandas_y
@@ -22,9 +23,15 @@ from .timeline import MAX_HORIZON, MAX_SEASON, SPARSEST, Timeline
 _SMALLEST = 1e-100  # so that squares, and their sums, keep their precision
 
 
-def _fill_rules(period: int) -> list[dict[int, int]]:
-    """The last value; the last season's; and the last value plus last season's change."""
-    return [{1: 1}] if period == 1 else [{1: 1}, {period: 1}, {1: 1, period: 1, period + 1: -1}]
+SeasonLength = int | Sequence[float] | None
+
+
+def _periods(lengths: SeasonLength, usual: tuple[int, float]) -> tuple[int, float]:
+    """The steps in the main cycle and in a longer one. Of a list, the main one is the shortest."""
+    if isinstance(lengths, Sequence):
+        period = next((int(own) for own in sorted(lengths) if own % 1 == 0 and own > 1), 1)
+        return period, next((own for own in sorted(lengths) if own > period), 1)
+    return usual if lengths in (None, usual[0]) else (checks.whole("season_length", lengths), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,35 +53,38 @@ class Observed:
     fill: int = 0
     dated: bool = True
     earlier: Sequence["Observed"] = ()
+    holidays: str | None = None
 
     @classmethod
     def of(
         cls,
         y: Any,
         exog: Any = None,
-        season_length: int | None = None,
+        season_length: SeasonLength = None,
         known_ahead: Sequence[str] = (),
         timeline: Timeline | None = None,
+        holidays: str | None = None,
     ) -> "Observed":
         """Check a user's data, and place it on its timeline.
 
         :param y: An array, a list or a Series.
         :param exog: Drivers: pandas objects by time, or arrays with a row for each of `y`.
-        :param season_length: The steps in a cycle; by default it comes from the timeline.
+        :param season_length: The steps in a cycle, or in several; by default, the timeline's.
         :param known_ahead: The drivers whose future values may be read.
         :param timeline: The grid of times; by default it is inferred from the index.
+        :param holidays: The region whose holidays it follows.
         :returns: The series from its first known value on.
         """
         series = as_series(y := pandas_y(y))
         timeline = timeline or infer_timeline(series.index)
-        period, long_period = timeline.seasons()
-        if season_length not in (None, period):
-            period, long_period = checks.whole("season_length", season_length), 1
+        period, long_period = _periods(season_length, timeline.seasons())
+        if holidays and not (is_indexed(y) and timeline.has_days):
+            raise ValueError("holidays needs a series whose times are dates, at most a week apart")
         if 0 < series.abs().max() < _SMALLEST:
             raise ValueError(f"y's values are all below {_SMALLEST:g}; rescale it")
         period = period if period <= MAX_SEASON else 1
         blank = cls(timeline, np.empty(0), {}, tuple(known_ahead), period, long_period)
-        observed = replace(blank, dated=is_indexed(y)).reading(series, exog, y)
+        observed = replace(blank, dated=is_indexed(y), holidays=holidays).reading(series, exog, y)
         known = drivers_named(known_ahead, observed.drivers)
         return replace(observed, known_ahead=known).until(len(observed.values))
 
@@ -128,12 +138,24 @@ class Observed:
                 raise ValueError(f"exog column {name!r} has no value at any of y's times")
         return replace(self, values=values, drivers=drivers)
 
+    @property
+    def _fill_rules(self) -> list[dict[int, int]]:
+        """The last value; then for each season, its last value, and the latest plus its change."""
+        lags = [int(own) for own in (self.period, self.long_period) if own > 1 and own % 1 == 0]
+        return [{1: 1}, *(own for lag in lags for own in ({lag: 1}, {1: 1, lag: 1, lag + 1: -1}))]
+
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """The columns that the user gave, each with the drivers that stand for it."""
+        return columns_of(self.drivers)
+
     def until(self, stop: int) -> "Observed":
         """What is known once `stop` values are in, with the way to fill gaps learned from them."""
         values = self.values[:stop]
         drivers = {n: x if n in self.known_ahead else x[:stop] for n, x in self.drivers.items()}
-        misses, reach = [], self.period + 1
-        for rule in _fill_rules(self.period) if stop > 2 * reach else ():
+        rules = [own for own in self._fill_rules if len(values) > 2 * max(self.period + 1, *own)]
+        misses, reach = [], max(map(max, rules), default=0)
+        for rule in rules:
             guess = sum(
                 sign * values[reach - lag : len(values) - lag] for lag, sign in rule.items()
             )
@@ -168,7 +190,7 @@ class Observed:
         """The values with each gap filled from earlier values only, within their range."""
         values, gaps = self.values.copy(), np.flatnonzero(np.isnan(self.values))
         if gaps.size:
-            rule = _fill_rules(self.period)[self.fill]
+            rule = self._fill_rules[self.fill]
             lows, highs = np.fmin.accumulate(values), np.fmax.accumulate(values)
             for at in gaps.tolist():
                 own = rule if at >= max(rule) else {1: 1}
@@ -245,10 +267,12 @@ class Observed:
             period,
             checks.number("long_period", data["long_period"]),
             checks.whole("first", data["first"], 0, 10**8),
-            checks.whole("fill", data["fill"], 0, len(_fill_rules(period)) - 1),
+            data["fill"],
             bool(data.get("dated", True)),
             tuple(cls.from_dict(own | {"earlier": ()}) for own in data.get("earlier", ())),
+            data.get("holidays") and Holiday(data["holidays"]).region,
         )
+        checks.whole("fill", observed.fill, 0, len(observed._fill_rules) - 1)
         for name in observed.known_ahead:
             checks.one_of("a driver that is known ahead", name, observed.drivers)
         if observed.times(len(values) - 1, len(values)).hasnans:

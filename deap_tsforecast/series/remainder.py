@@ -66,12 +66,14 @@ def _driver_effects(values: Floats, drivers: Sequence[Floats]) -> Floats:
     cases = np.flatnonzero(np.isfinite(changes))[-_MOST_CASES:]
     for driver in drivers:
         driver = np.nan_to_num(driver - median(driver))
+        two_valued = ((driver == driver.min()) | (driver == driver.max())).all()
         moves, delays = np.diff(driver), range(min(_LONGEST_DELAY, len(values) // 4) + 1)
         links = [abs(changes[cases] @ moves.take(cases - own, mode="clip")) for own in delays]
         for delay in sorted({0, int(np.argmax(links))}):
             late = driver.take(np.arange(len(driver)) - delay, mode="clip")
             knots = np.quantile(late, np.linspace(0, 1, 2 + min(7, len(values) // 60))[1:-1])
-            columns += [late, late**2, *(np.maximum(late, knot) for knot in knots)]
+            bends = [late**2, *(np.maximum(late, knot) for knot in knots)]
+            columns += [late, *([] if two_valued else bends)]
     if not 0 < 3 * len(columns) <= len(cases):
         return np.zeros(len(values))
     design = np.column_stack([*(own[cases + 1] - own[cases] for own in columns), cases >= 0])
@@ -79,11 +81,13 @@ def _driver_effects(values: Floats, drivers: Sequence[Floats]) -> Floats:
     return sum(map(np.multiply, weights, columns), np.zeros(len(values)))
 
 
-def _remainder(values: Floats, drivers: Sequence[Floats], period: int, in_logs: bool) -> Remainder:
-    bent, season = np.log(values) if in_logs else values, np.zeros(len(values))
-    for _ in range(2 if drivers and period > 1 else 1):  # each is estimated without the other
-        rest = bent - _driver_effects(bent - season, drivers)
-        rest -= _trend(rest, period)
+def _remainder(
+    bent: Floats, undriven: Floats, drivers: Sequence[Floats], period: int, in_logs: bool
+) -> Remainder:
+    rest, season = undriven, np.zeros(len(bent))
+    for sweep in range(2 if drivers and period > 1 else 1):  # each is estimated without the other
+        rest = bent - _driver_effects(bent - season, drivers) if sweep else rest
+        rest = rest - _trend(rest, period)
         season = _season(rest, period) if period > 1 else season
     rest -= season
     known = np.isfinite(rest)
@@ -104,7 +108,10 @@ def remainders(
     periods = sorted({1, *(own for own in periods if 1 < own <= len(values) / 2)})
 
     def smoothest(in_logs: bool) -> Remainder:
-        return min((_remainder(values, drivers, own, in_logs) for own in periods), key=_roughness)
+        bent = np.log(values) if in_logs else values
+        undriven = bent - _driver_effects(bent, drivers)
+        each = (_remainder(bent, undriven, drivers, own, in_logs) for own in periods)
+        return min(each, key=_roughness)
 
     plain = smoothest(False)
     logged = smoothest(True) if np.nanmin(values) > 0 else None

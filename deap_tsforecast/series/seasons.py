@@ -80,7 +80,7 @@ def _likeliest(values: Floats, shorter: Sequence[int]) -> int | None:
         return None
     first = int(peaks[np.argmax(rises[peaks] >= 0.7 * rises[peaks].max())])
     # Noise moves a broad peak, but its multiples tell which length is right.
-    near = range(max(2, first - first // 10), first + first // 10 + 1)
+    near = range(max(2, first - first // 10), min(first + first // 10 + 1, len(own)))
     return unit * max(near, key=lambda lag: own[lag::lag][: max(1, len(own) // near[-1])].mean())
 
 

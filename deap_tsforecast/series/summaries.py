@@ -1,5 +1,6 @@
 """Features that summarise a whole series, and features of time itself."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,7 +96,34 @@ class DriverSurprise(DriverLag):
         return np.where(still, 0.0, distance / np.where(still, 1, deviation))
 
 
-PROJECTED = (Summary, DriverSurprise)  # these have a value for every step ahead
+@dataclass(frozen=True)
+class Static(DriverLag):
+    """A column that never changes within a series, in `deviation`s from the panel's `centre`."""
+
+    centre: float = 0.0
+    deviation: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.number("a static column's centre", self.centre, -math.inf)
+        checks.number("a static column's deviation", self.deviation, 1e-300)
+
+    @property
+    def name(self) -> str:
+        return f"static_{super().name}"
+
+    @property
+    def label(self) -> str:
+        return f"static({super().label.rpartition('[')[0]})"
+
+    def of_values(self, values: Floats) -> Floats:
+        return (values - self.centre) / self.deviation
+
+    def compute(self, rows: Rows) -> Floats:
+        return self.of_values(super().compute(rows))
+
+
+PROJECTED = (Summary, DriverSurprise, Static)  # these have a value for every step ahead
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The regular grid of times behind an index: its step, its season, and what comes next."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -177,6 +178,11 @@ class Timeline:
             if whole and round(count) >= 2 and (cycle >= DAY or longer / self._seconds > 288):
                 return round(count), round(longer / self._seconds, 2) or 1
         return 1, 1
+
+    @property
+    def has_days(self) -> bool:
+        """Whether its times are dates at most a week apart, on which a holiday can fall."""
+        return self.has_dates and self.cycles().get("year", math.inf) > 50
 
     def cycles(self) -> dict[str, float]:
         """The steps in a minute, hour, day, week and year, where they make a cycle."""

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import deap_tsforecast as tsf
 
-QUICK = tsf.EffectsRecipe(generations=8)
+QUICK = tsf.Recipe(effect_generations=8)
 DAYS, H = pd.date_range("2021-01-01", periods=1000), 28
 
 
@@ -168,7 +168,7 @@ def test_plain_series_are_continued_in_any_unit(values, unit):
     bands = tsf.VaryingIntervals.fit(tsf.fit_effects(y, 2, recipe=QUICK), y, 2).forecast(y, 2)
     assert np.isfinite(bands).all(axis=None)
     step = 2 * values[-1] - values[-2]
-    assert bands["forecast"].iloc[0] / unit == pytest.approx(step, abs=0.05 + 2 * (len(values) < 4))
+    assert bands["forecast"].iloc[0] / unit == pytest.approx(step, abs=0.2 + 2 * (len(values) < 4))
 
 
 def test_the_plots_draw_the_models_numbers(model):

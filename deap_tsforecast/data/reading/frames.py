@@ -9,7 +9,7 @@ from deap_tsforecast.data.reading import formats, wide
 from deap_tsforecast.data.reading.cells import is_filled, refuse
 from deap_tsforecast.data.reading.columns import choose_target, choose_time, find_column
 from deap_tsforecast.data.reading.layout import find_table
-from deap_tsforecast.data.reading.numbers import parse_numbers
+from deap_tsforecast.data.reading.numbers import is_text, parse_numbers, parse_text
 from deap_tsforecast.data.reading.text import load_text
 from deap_tsforecast.data.reading.times import merge_repeats, parse_time
 
@@ -82,10 +82,10 @@ def read_frame(
 
     :param path: The file. Its suffix tells its format; an unknown suffix means text.
     :param column: The column to forecast, by name or by position from "1". It is needed if
-        several columns hold numbers and are not named by other options.
+        several columns hold numbers and are not named by other options. "" reads only drivers.
     :param time: The column of times, which is found by default. "" numbers the rows instead.
     :param series: The column that tells the series apart; by default "unique_id", if there is one.
-    :param drivers: Other columns of numbers to read, whose values may help to forecast.
+    :param drivers: Other columns to read, of numbers or of text, that may help to forecast.
     :param dayfirst: Whether 01/02/2024 is in February. By default the dates must settle it.
     :param decimal: The decimal mark, "." or ",". By default the numbers must settle it.
     :param encoding: The encoding of a text file, such as "cp1252" or "utf-16".
@@ -118,8 +118,8 @@ def read_frame(
     elif "unique_id" in table:
         series = "unique_id"
     drivers = [find_column(table, name, "driver") for name in drivers]
-    column = None if column is None else find_column(table, column, "column")
-    taken = [name for name in (column, series, *drivers) if name is not None]
+    column = column and find_column(table, column, "column")
+    taken = [name for name in (column, series, *drivers) if name]
     parts = choose_time(table, time, taken, series)
     times = list(parts.values())
     if is_wide:
@@ -129,7 +129,9 @@ def read_frame(
         raise ValueError(f"column {max(roles, key=roles.count)!r} is named by two options")
     if reserved := {"unique_id", "ds", "y"}.intersection(drivers):
         raise ValueError(f"a driver cannot be called {min(reserved)!r}; rename that column")
-    column = column or choose_target(table, roles)
+    column = column if column or (column == "" and drivers) else choose_target(table, roles)
+    sources = {"y": column} if column else {}
+    sources |= {name: name for name in drivers}
     if times or series:  # otherwise position is time, and a blank row is a missing value
         table = table[is_filled(table).any(axis=1)]
 
@@ -143,12 +145,16 @@ def read_frame(
     else:
         frame["ds"] = frame.groupby("unique_id").cumcount() if series else range(len(frame))
     keys, values = list(frame), table.drop(columns=times)
-    for name, source in [("y", column), *zip(drivers, drivers, strict=True)]:
-        frame[name] = parse_numbers(values, source, decimal, separator)
-    if frame["y"].isna().all():
+    for name, source in sources.items():
+        if name != "y" and is_text(values[source]):
+            frame[name] = parse_text(values[source])
+        else:
+            frame[name] = parse_numbers(values, source, decimal, separator)
+    if column and frame["y"].isna().all():
         raise ValueError(f"column {column!r} has no values; check the column option")
     if times:
-        frame = merge_repeats(frame, keys, table[times[0]], values.drop(columns=[column, *drivers]))
+        unused = values.drop(columns=list(sources.values()))
+        frame = merge_repeats(frame, keys, table[times[0]], unused)
     frame = frame.sort_values(keys, ignore_index=True)
     frame.attrs = {"column": column, "time": times[0] if times else None}
     return frame

@@ -46,6 +46,21 @@ def is_number(cells: pd.Series) -> pd.Series:
     return matches(_undecorate(cells), f"{_spelling('.')}|{_spelling(',')}|{UNCALCULATED}")
 
 
+def is_text(cells: pd.Series) -> bool:
+    """Whether a column holds words. Numbers with a stray word among them are a mistake instead."""
+    if cells.dtype.kind in "iuf":
+        return False
+    texts = cells.astype(TEXT).fillna("")
+    texts = texts[~matches(texts, MISSING)]
+    return bool(len(texts) and is_number(sample(texts)).mean() < 0.5)
+
+
+def parse_text(cells: pd.Series) -> pd.Series:
+    """Return one column as categories. Only an empty cell is missing: "none" may be a category."""
+    texts = cells.astype(TEXT).fillna("")
+    return texts.astype(object).mask(texts == "")
+
+
 def _votes(cells: pd.Series) -> tuple[int, int]:
     """Count the cells that only a decimal point explains, and those that only a comma does."""
     point, comma = matches(cells, _spelling(".")), matches(cells, _spelling(","))

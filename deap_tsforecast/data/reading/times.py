@@ -93,7 +93,8 @@ def merge_repeats(
         if ids:
             advice = f"for several series, set the series option to one of {listed(ids)}"
         refuse(stamps, faulty, f"repeats an earlier time; {advice}")
-    return frame.groupby(keys, as_index=False).mean()
+    ways = {name: "mean" if own.dtype.kind == "f" else "first" for name, own in frame.items()}
+    return frame.groupby(keys, as_index=False).agg({n: ways[n] for n in ways if n not in keys})
 
 
 def _is_clock_change(frame: pd.DataFrame, keys: list[str], repeats: pd.Series) -> pd.Series:

@@ -20,6 +20,7 @@ from ...series.observed import Observed
 from ...series.regression import least_absolute, least_squares
 from ...series.rows import steps_ahead
 from ...series.summaries import Summary
+from ..horizon import spread
 from ..searcher import Searcher, Start
 from ..settings import Settings
 from .validation import Validation, error_unit
@@ -37,8 +38,7 @@ class Misses(NamedTuple):
 
 def spaced(items: Ints, most: int) -> Ints:
     """Up to `most` of the `items`, evenly spread."""
-    places = np.linspace(0, len(items) - 1, min(most, len(items)))
-    return items[np.unique(places.round().astype(int))]
+    return items[spread(0, len(items) - 1, min(most, len(items)))]
 
 
 def _origins(observed: Observed, steps: int, quota: int) -> Ints:

@@ -1,8 +1,8 @@
 """Forecasting many series at once."""
 
 import warnings
-from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -12,32 +12,34 @@ import pandas as pd
 from tqdm import tqdm
 
 from ..._core import checks
+from ..._core.arrays import Floats
 from ...models.cleaning import Cleaned
 from ...models.intervals import Levels, checked_levels
 from ...parallel.tasks import Failure
 from ...series.observed import Observed
 from ...series.timeline import MAX_HORIZON
-from .. import report
+from .. import explaining, report
 from ..backtest import Backtest, first_cutoff, run_backtest
 from ..estimator import Estimator
 from ..fitted import FallbackWarning, Fitted, warn_of_gaps
-from ..fitting import fit_alone
+from ..fitting import cleaned, fit_alone
 from ..saving import key_from
 from ..searcher import Searcher
+from ..settings import Settings
+from . import report as panel_report
 from .frame import drivers_of, observed_y, read_panel, split_frame
 from .shared import Group, Shared, fit_shared
 
 MODES = ("combined", "pooled", "per-series")
-_MOST_NAMED = 10
 
 
-def _report(failures: Mapping[Hashable, str], remaining: int) -> None:
+def _report(failures: Mapping[Hashable, str], remaining: int, depth: int = 3) -> None:
     if not failures:
         return
     shown = "; ".join(f"{key!r}: {why}" for key, why in list(failures.items())[:3])
     if not remaining:
         raise ValueError(f"no series can be used ({shown})")
-    warnings.warn(f"{len(failures)} series left out ({shown})", FallbackWarning, 3)
+    warnings.warn(f"{len(failures)} series left out ({shown})", FallbackWarning, depth)
 
 
 def _updated(fitted: Fitted, rows: pd.DataFrame) -> Fitted:
@@ -45,6 +47,11 @@ def _updated(fitted: Fitted, rows: pd.DataFrame) -> Fitted:
     if drivers is not None and rows["y"].isna().all():  # these rows only carry future drivers
         return fitted.following(fitted.observed.merged(None, drivers, rows.index))
     return fitted.updated(observed_y(rows), drivers)
+
+
+def _own_fit(settings: Settings, deadline: float, job: tuple[Cleaned, Shared | None]) -> Fitted:
+    series, shared = job
+    return (shared.own_fit if shared else fit_alone)(settings, deadline, series)
 
 
 def _up_to_earliest_end(series: Collection[Observed]) -> list[Observed]:
@@ -89,16 +96,17 @@ class PanelForecaster(Estimator):
         self.failures_ = {key_from(key): str(why) for key, why in extras["failures"]}
 
     def _cleaned(self, series: Mapping[Hashable, Observed]) -> dict[Hashable, Cleaned]:
-        return {key: Cleaned.of(own, self.recipe) for key, own in series.items()}
+        settings = self.settings
+        return {key: cleaned(own, settings) for key, own in series.items()}
 
     def _fit_each(
         self, series: Mapping[Hashable, Cleaned], shared: Mapping[Group, Shared], searcher: Searcher
     ) -> tuple[dict[Hashable, Fitted], dict[Hashable, str]]:
         """Give each series its members, with a search of its own where that has weight."""
         pools = {key: shared.get(Group.of(own)) for key, own in series.items()}
-        alone = [key for key, pool in pools.items() if pool is None or pool.own_share]
-        task = partial(fit_alone, searcher.settings, searcher.deadline)
-        outcomes = searcher.pool.completed(task, [series[key] for key in alone])
+        alone = [key for key, own in pools.items() if own is None or own.own_share or own.effects]
+        task = partial(_own_fit, searcher.settings, searcher.deadline)
+        outcomes = searcher.pool.completed(task, [(series[key], pools[key]) for key in alone])
         outcomes = tqdm(outcomes, "series", len(alone), disable=not (self.progress and alone))
         own = {alone[at]: outcome for at, outcome in outcomes}
         fitted, failures = {}, {}
@@ -118,14 +126,14 @@ class PanelForecaster(Estimator):
     def _fit(
         self, series: Mapping[Hashable, Observed], to_pool: Iterable[Observed] | None = None
     ) -> tuple[dict[Hashable, Fitted], dict[Hashable, str], dict[Group, Shared]]:
-        cleaned, groups = self._cleaned(series), defaultdict(list)
-        pooled = cleaned if to_pool is None else self._cleaned(dict(enumerate(to_pool)))
+        clean, groups = self._cleaned(series), defaultdict(list)
+        pooled = clean if to_pool is None else self._cleaned(dict(enumerate(to_pool)))
         for own in pooled.values() if self.mode != "per-series" else ():
             groups[Group.of(own)].append(own.adjusted)
         with self._searcher() as searcher:
             combined = self.mode == "combined"
             shared = {key: fit_shared(key, own, searcher, combined) for key, own in groups.items()}
-            return *self._fit_each(cleaned, shared, searcher), shared
+            return *self._fit_each(clean, shared, searcher), shared
 
     def fit(self, frame: pd.DataFrame) -> Self:
         """Fit to a panel. A series that cannot be used is reported, and stops no others.
@@ -138,6 +146,11 @@ class PanelForecaster(Estimator):
         _report(unread | failed, len(fitted))
         self._series, self._shared, self.failures_ = fitted, shared, unread | failed
         return self
+
+    def _split(self, frame: pd.DataFrame, *needed: str) -> dict[Hashable, pd.DataFrame]:
+        """A further frame's series, with the flags that the fitted ones have for its text."""
+        drivers = list(next(iter(self.series_.values())).observed.drivers)
+        return dict(split_frame(frame, ("unique_id", "ds", *needed), drivers))
 
     def _new_series(
         self, parts: Mapping[Hashable, pd.DataFrame]
@@ -166,25 +179,46 @@ class PanelForecaster(Estimator):
         :param frame: Other series to forecast instead, by the pooled model as it stands.
         :returns: `unique_id`, `ds`, `forecast` and any interval ends.
         """
-        checks.whole("h", h, 1, MAX_HORIZON)
         levels = checked_levels(level)
+        return self._ahead(lambda own, future: own.forecast(h, levels, future), h, exog, frame)
+
+    def explain(
+        self, h: int, exog: pd.DataFrame | None = None, frame: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        """Split each forecast into named parts, as `Forecaster.explain` does.
+
+        :param h: The number of steps.
+        :param exog: As in `predict`.
+        :param frame: As in `predict`.
+        :returns: `unique_id`, `ds` and a column for each part, which is 0 in a series without it.
+        """
+        return self._ahead(lambda own, future: own.parts(h, future), h, exog, frame)
+
+    def _ahead(
+        self,
+        columns_of: Callable[[Fitted, Any], dict[str, Floats]],
+        h: int,
+        exog: pd.DataFrame | None,
+        frame: pd.DataFrame | None,
+    ) -> pd.DataFrame:
+        """A long frame of the columns that each series gives for its next `h` steps."""
+        checks.whole("h", h, 1, MAX_HORIZON)
         fitted, failures = (
-            (self.series_, {}) if frame is None else self._new_series(dict(split_frame(frame)))
+            (self.series_, {}) if frame is None else self._new_series(self._split(frame, "y"))
         )
-        future = {} if exog is None else dict(split_frame(exog, ("unique_id", "ds")))
-        forecasts = {}
+        future, found = {} if exog is None else self._split(exog), {}
         for key, own in fitted.items():
             try:
-                forecasts[key] = own.forecast(h, levels, future.get(key))
+                found[key] = columns_of(own, future.get(key))
             except ValueError as error:
                 failures[key] = str(error)
-        _report(failures, len(forecasts))
-        first, *times = (fitted[key].future_times(h) for key in forecasts)
+        _report(failures, len(found), 4)
+        first, *times = (fitted[key].future_times(h) for key in found)
         columns = {
-            name: np.concatenate([own[name] for own in forecasts.values()])
-            for name in next(iter(forecasts.values()))
+            name: np.concatenate([own.get(name, np.zeros(h)) for own in found.values()])
+            for name in dict.fromkeys(name for own in found.values() for name in own)
         }
-        ids = pd.Index(list(forecasts), tupleize_cols=False).repeat(h)
+        ids = pd.Index(list(found), tupleize_cols=False).repeat(h)
         return pd.DataFrame({"unique_id": ids, "ds": first.append(times), **columns})
 
     def update(self, frame: pd.DataFrame) -> Self:
@@ -192,7 +226,7 @@ class PanelForecaster(Estimator):
 
         :param frame: The new rows, in the form that `fit` takes.
         """
-        parts = dict(split_frame(frame))
+        parts = self._split(frame, "y")
         fitted, failures = self._new_series(
             {k: rows for k, rows in parts.items() if k not in self.series_}
         )
@@ -248,34 +282,43 @@ class PanelForecaster(Estimator):
 
         return run_backtest(fit, series, h, windows, step, refit, level)
 
+    def _one(self, unique_id: Hashable) -> Fitted:
+        if unique_id not in self.series_:
+            raise ValueError(f"there is no fitted series {unique_id!r}")
+        return self._series[unique_id]
+
     def summary(self, unique_id: Hashable = None) -> str:
         """The shared formulas, their skill and any fallback; or the members of one series.
 
         :param unique_id: The series to describe; by default, the whole panel.
         """
         if unique_id is not None:
-            if unique_id not in self.series_:
-                raise ValueError(f"there is no fitted series {unique_id!r}")
-            return report.summary(self._series[unique_id])
-        lines = [f"{len(self.series_):,} series, mode {self.mode!r}."]
-        for group, shared in self._shared.items():
-            lines += [
-                f"Shared members for {group}:",
-                report.members_text(shared.model, shared.names),
-            ]
-            if self.mode == "combined":
-                lines.append(f"Each series' own search has weight {shared.own_share:g}.")
-            if errors := shared.errors:
-                listed = ", ".join(f"{name} {error:.3f}" for name, error in errors.items())
-                lines.append(f"Held-out mean scaled error: {listed}.")
-                if errors[shared.names[-1]] >= errors["naive"]:
-                    lines.append("The shared model does not beat the naive forecast.")
-            lines += shared.notes
-        notes = Counter(note for own in self._series.values() for note in own.notes)
-        lines += [f"{count:,} series: {note}" for note, count in notes.most_common()]
-        odd = {key: named for key, own in self._series.items() if (named := own.series.notes())}
-        lines += [f"Series {key!r}: {note}" for key in list(odd)[:_MOST_NAMED] for note in odd[key]]
-        if len(odd) > _MOST_NAMED:
-            lines.append(f"{len(odd) - _MOST_NAMED:,} more series have outliers or breaks.")
-        lines += [f"Left out {key!r}: {why}" for key, why in self.failures_.items()]
-        return "\n".join(lines)
+            return report.summary(self._one(unique_id))
+        return panel_report.summary(self.series_, self._shared, self.mode, self.failures_)
+
+    def formula(self, unique_id: Hashable = None) -> str:
+        """What the series share, as text for people; or one series' heaviest member.
+
+        :param unique_id: The series; by default, the whole panel.
+        """
+        if unique_id is not None:
+            return report.main_formula(self._one(unique_id))
+        return panel_report.formula(self.series_, self._shared)
+
+    def importance(self, unique_id: Hashable = None) -> pd.Series:
+        """As `Forecaster.importance`.
+
+        :param unique_id: The series; by default, the mean over up to 30 of them.
+        """
+        if unique_id is not None:
+            return explaining.importance(self._one(unique_id))
+        return panel_report.importance(self.series_)
+
+    def response(self, driver: str, unique_id: Hashable, points: int = 50) -> pd.Series:
+        """As `Forecaster.response`.
+
+        :param driver: The column's name.
+        :param unique_id: The series.
+        :param points: How many values, evenly spread over the driver's range.
+        """
+        return explaining.response(self._one(unique_id), driver, points)

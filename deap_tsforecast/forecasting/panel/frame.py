@@ -1,13 +1,13 @@
 """Long frames: `unique_id`, `ds`, `y` and any drivers."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
-from ...series.coercion import as_numbers, as_series
+from ...series.categories import with_flags
+from ...series.coercion import as_series
 from ...series.frequency import infer_timeline
 from ...series.interchange import pandas_frame
 from ...series.observed import Observed
@@ -18,9 +18,12 @@ _FEW_TIMES = 10
 
 
 def split_frame(
-    frame: Any, columns: tuple[str, ...] = ("unique_id", "ds", "y")
+    frame: Any, columns: tuple[str, ...] = ("unique_id", "ds", "y"), drivers: Sequence[str] = ()
 ) -> Iterator[tuple[Hashable, pd.DataFrame]]:
-    """Each series' rows by time, in order of first appearance."""
+    """Each series' rows by time, in order of first appearance.
+
+    Text becomes flags here, so that all series have the same: those among `drivers`, if given.
+    """
     if not isinstance(frame := pandas_frame(frame), pd.DataFrame):
         raise TypeError(f"a panel must be a DataFrame, not {type(frame).__name__}")
     if missing := [name for name in columns if name not in frame]:
@@ -33,6 +36,9 @@ def split_frame(
         key, time = twice["unique_id"].tolist()[0], twice["ds"].iloc[0]
         raise ValueError(f"series {key!r} has the time {time} twice")
     by_time = frame.drop(columns="unique_id").set_index("ds")
+    if len(others := by_time.columns.drop("y", errors="ignore")):
+        flagged = with_flags(by_time[others].reset_index(drop=True), drivers)
+        by_time = pd.concat([by_time.drop(columns=others), flagged.set_axis(by_time.index)], axis=1)
     codes, keys = pd.factorize(frame["unique_id"])
     order = np.argsort(codes, kind="stable")
     for key, positions in zip(
@@ -42,12 +48,8 @@ def split_frame(
 
 
 def drivers_of(rows: pd.DataFrame) -> pd.DataFrame | None:
-    """The columns other than `y`, if there are any. Pooling needs the same numbers from all."""
-    drivers = rows.drop(columns="y")
-    for name, column in drivers.items():
-        if not is_numeric_dtype(column):
-            drivers[name] = as_numbers(f"exog column {name!r}", column)
-    return drivers if rows.shape[1] > 1 else None
+    """The columns other than `y`, if there are any."""
+    return rows.drop(columns="y") if rows.shape[1] > 1 else None
 
 
 def observed_y(rows: pd.DataFrame) -> pd.Series:
@@ -82,13 +84,7 @@ def read_panel(
     for key in sorted(parts, key=lambda own: -len(parts[own])):
         try:
             y = observed_y(parts[key])
-            series[key] = Observed.of(
-                y,
-                drivers_of(parts[key]),
-                settings.season_length,
-                settings.known_ahead,
-                _timeline(y.index, usual),
-            )
+            series[key] = settings.observed(y, drivers_of(parts[key]), _timeline(y.index, usual))
             usual = usual or series[key].timeline
         except ValueError as error:
             failures[key] = str(error)

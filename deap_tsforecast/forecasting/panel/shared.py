@@ -12,10 +12,15 @@ from ...formula.model import FormulaModel
 from ...models.average import ModelAverage
 from ...models.baselines import smoothing
 from ...models.cleaning import Cleaned
+from ...models.effects.intervals import measured_intervals
+from ...models.effects.model import unfilled
+from ...models.effects.weights import SharedEffects
 from ...models.intervals import Intervals
 from ...models.model import Model
 from ...series.features import Lag
 from ...series.observed import Observed
+from ..alternatives import EFFECTS
+from ..direct import Calendar, FoundEffects, search_effects, suited
 from ..fitted import Fitted
 from ..fitting import fit_alone
 from ..horizon import MOST_MEASURED
@@ -37,11 +42,7 @@ class Group(NamedTuple):
     @classmethod
     def of(cls, series: Cleaned) -> "Group":
         """The group that a series belongs to."""
-        observed, recipe = series.observed, series.recipe
-        values = observed.values[np.isfinite(series.adjusted.values)]
-        counts = not (values % 1).any() and values.mean() < recipe.sparse_mean
-        sparse = series.never_negative and (counts or (values == 0).mean() >= recipe.sparse_zeros)
-        return cls(observed.period, bool(sparse))
+        return cls(series.observed.period, series.sparse)
 
     def __str__(self) -> str:
         return f"{'sparse series of ' * self.sparse}season length {self.period}"
@@ -52,7 +53,8 @@ class Shared:
     """What the series of one group share. It serves new series too.
 
     `own_share` is the weight of each series' own search. `calibration` scales and shapes each
-    series' intervals. `errors` are mean scaled errors on the last windows.
+    series' intervals. `errors` are mean scaled errors on the last windows. If there are `effects`,
+    each series gets its own model of them, and `model` serves only one that cannot.
     """
 
     model: ModelAverage
@@ -61,6 +63,22 @@ class Shared:
     calibration: Intervals
     errors: dict[str, float]
     notes: Sequence[str]
+    effects: SharedEffects | None = None
+
+    @property
+    def name(self) -> str:
+        """The kind of model that forecasts."""
+        return EFFECTS if self.effects else self.names[-1]
+
+    def own_fit(self, settings: Settings, deadline: float, series: Cleaned) -> Fitted:
+        """What a series must be fitted for itself: its own search, or its weights of effects."""
+        if self.own_share or not self.effects:
+            return fit_alone(settings, deadline, series)
+        recipe = suited(settings.recipe, series.adjusted)
+        model = self.effects.model(unfilled(series.adjusted), recipe)
+        intervals, widths = measured_intervals(model, series.adjusted, self.effects.horizon, recipe)
+        average = ModelAverage([model], feedback="own")
+        return Fitted(series, average, (EFFECTS,), intervals, None, (), widths=widths).completed()
 
     def fitted(self, series: Cleaned, own: Fitted | None = None) -> Fitted:
         """One series under this model, blended with its `own` fit if it has one."""
@@ -68,8 +86,8 @@ class Shared:
             factors, shape = self.calibration.scales, self.calibration.shape
             usual = own_intervals(series.adjusted, len(factors), series.recipe)
             intervals = Intervals(usual.power, usual.scales * factors, shape)
-            return Fitted(series, self.model, self.names, intervals, None, ())
-        if self.own_share == 1:
+            return Fitted(series, self.model, self.names, intervals, None, ()).completed()
+        if self.own_share == 1 or self.effects:
             return own
         share, models = self.own_share, [*own.model.models, *self.model.models]
         weights = np.append(own.model.weights * share, self.model.weights * (1 - share))
@@ -89,16 +107,47 @@ def _trial(settings: Settings, deadline: float, steps: int, job: tuple[Observed,
 
 def _own_share(validation: Validation, shared: Floats, count: int, searcher: Searcher) -> float:
     """The weight of per-series searches, from trying them on a sample of the `count` series."""
-    recipe, checked = searcher.settings.recipe, validation.checked
-    if not checked.size:
+    recipe = searcher.settings.recipe
+    if not validation.checked.size:
         return 1.0
-    # With one origin each, only every other series weighs.
-    sample = spaced(checked, recipe.trial_series * (1 + (len(validation.owners) == len(checked))))
+    sample = validation.sample(recipe.trial_series)
     task = partial(_trial, searcher.settings, searcher.deadline, validation.steps)
     jobs = [(validation.series[at], validation.origins[at]) for at in sample]
-    alone = np.full(shared.shape, np.nan)
-    alone[np.isin(validation.owners, sample)] = np.vstack(searcher.pool.map(task, jobs))
+    alone = validation.gathered(sample, searcher.pool.map(task, jobs))
     return validation.share(shared, alone, recipe.trial_proof if len(sample) < count else 0.0)
+
+
+def _effects_trial(validation: Validation, searcher: Searcher) -> tuple[FoundEffects, Floats]:
+    """Effects from the series' earlier parts, and a sample's forecasts of their last windows."""
+    recipe = searcher.settings.recipe
+    found = search_effects(validation.earlier, searcher)
+    # The sample holds that of the series' own searches, so that the two can be compared.
+    sample = np.union1d(*map(validation.sample, (recipe.trial_series, recipe.trial_effects)))
+    paths = []
+    for at in sample:
+        observed, origins = validation.series[at], validation.origins[at]
+        try:
+            model = found.model(validation.earlier[at])
+            paths.append(
+                model.paths(observed.history(), origins, validation.steps, observed.known_ahead)
+            )
+        except ValueError:  # its drivers start later, which must not stop the other series
+            paths.append(np.full((len(origins), validation.steps), np.nan))
+    return found, validation.gathered(sample, paths)
+
+
+def _corrected(
+    baseline: Model, validation: Validation, searcher: Searcher
+) -> tuple[Model, Floats] | None:
+    """Smoothing with a pooled correction, and its forecasts before it had seen the last windows."""
+    earlier = misses_of(baseline, validation.earlier, validation, searcher.settings)
+    if not (earlier and validation.checked.size):
+        return None
+    terms = evolve_terms(earlier.table, validation.power, searcher)
+    forecasts = validation.forecasts(weigh_terms(baseline, terms, earlier, validation))
+    inputs = earlier.table.features
+    latest = misses_of(baseline, validation.series, validation, searcher.settings, inputs)
+    return weigh_terms(baseline, terms, latest or earlier, validation), forecasts
 
 
 def fit_shared(
@@ -117,24 +166,37 @@ def fit_shared(
     }
     members: dict[str, tuple[Model, float]] = {"smoothing": (baseline, 1.0)}
     notes = ["No pooled search was run: there are too few cases, or smoothing is exact."]
-    chosen = forecasts["smoothing"]
+    chosen, trial = forecasts["smoothing"], None
 
-    earlier = misses_of(baseline, validation.earlier, validation, searcher.settings)
-    if earlier and validation.checked.size:
-        terms = evolve_terms(earlier.table, power, searcher)
-        forecasts["pooled"] = validation.forecasts(
-            weigh_terms(baseline, terms, earlier, validation)
-        )
+    calendar = Calendar.of(validation.earlier, searcher.settings)
+    if calendar and (calendar.certain or validation.checked.size):
+        trial, forecasts[EFFECTS] = _effects_trial(validation, searcher)
+
+    def effects_win() -> bool:
+        if not (calendar and trial) or calendar.certain:
+            return bool(trial)
+        share = validation.share(chosen, forecasts[EFFECTS], 0)
+        return trial.adds_to_smoothing(calendar) and share > 0
+
+    # A series' own search would follow such a calendar in the same way, with less to learn from.
+    settled = bool(calendar and (calendar.certain or calendar.strong)) and effects_win()
+    if not settled and (corrected := _corrected(baseline, validation, searcher)):
+        pooled, forecasts["pooled"] = corrected
         share = validation.share(chosen, forecasts["pooled"], 0)
         chosen = chosen + share * (forecasts["pooled"] - chosen)
-        latest = misses_of(baseline, studied, validation, searcher.settings, earlier.table.features)
-        pooled = weigh_terms(baseline, terms, latest or earlier, validation)
         members = {"smoothing": (baseline, 1 - share), "pooled": (pooled, share)}
         notes = ["The pooled formulas did not beat smoothing: they have no weight."] * (not share)
 
+    errors = validation.held_out_errors(forecasts)
+    if effects_win():
+        alone = try_own and not settled
+        own_share = alone and _own_share(validation, forecasts[EFFECTS], len(series), searcher) > 0
+        effects = search_effects(studied, searcher, trial=trial).shared
+        fallback = ModelAverage([baseline], feedback="own")
+        unit = Intervals.unit(steps)
+        return Shared(fallback, ("smoothing",), float(own_share), unit, errors, (), effects)
     kept = {name: member for name, member in members.items() if member[1]}
     models, weights = zip(*kept.values(), strict=True)
-    errors = {name: validation.held_out_error(own) for name, own in forecasts.items() if own.size}
     return Shared(
         ModelAverage(models, weights, feedback="own"),
         tuple(kept),

@@ -1,11 +1,11 @@
 """The last window of each series of a panel, on which shared models are weighed and calibrated."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..._core.arrays import Bools, Floats
+from ..._core.arrays import Bools, Floats, Ints
 from ...models.intervals import Intervals
 from ...models.model import Model
 from ...models.recipe import Recipe
@@ -13,6 +13,7 @@ from ...models.weightings import proven_share
 from ...series.metrics import naive_error
 from ...series.observed import Observed
 from ...series.rows import History, steps_ahead
+from ..horizon import spread
 from ..stages.calibrate import smoothing_intervals
 
 _INTERVAL_ORIGINS = 60
@@ -77,9 +78,24 @@ class Validation:
             lambda own: self.errors(usual + own * (other - usual), self.power)[judged], proof
         )
 
-    def held_out_error(self, forecasts: Floats) -> float:
-        """The mean scaled error on the origins that weighed nothing."""
-        return float(self.errors(forecasts)[~self.weighing].mean())
+    def held_out_errors(self, forecasts: Mapping[str, Floats]) -> dict[str, float]:
+        """Each method's mean scaled error, on the origins that all have and none weighed on."""
+        judged = ~self.weighing & ~np.isnan(sum(forecasts.values())).all(axis=1)
+        if not judged.any():
+            return {}
+        return {name: float(self.errors(own)[judged].mean()) for name, own in forecasts.items()}
+
+    def gathered(self, sample: Ints, paths: Sequence[Floats]) -> Floats:
+        """The forecasts of a `sample` of the series, from their origins; NaN for the others."""
+        forecasts = np.full(self.actual.shape, np.nan)
+        if len(sample):
+            forecasts[np.isin(self.owners, sample)] = np.vstack(paths)
+        return forecasts
+
+    def sample(self, count: int) -> Ints:
+        """Enough of the series for so many to weigh. With one origin each, every other one does."""
+        count *= 1 + (len(self.owners) == len(self.checked))
+        return self.checked[spread(0, len(self.checked) - 1, min(count, len(self.checked)))]
 
     def calibration(self, forecasts: Floats, smoothing: Floats) -> Intervals:
         """How a model's errors compare with smoothing's, as factors on each series' intervals."""

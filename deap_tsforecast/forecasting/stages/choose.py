@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.arrays import Floats
-from ...models.model import Model
 from ...models.weightings import log_errors, tempered_log_odds
 from ...series.features import DriverLag
 from ...series.observed import Observed
 from ...series.rows import Rows
-from ..alternatives import ANALOGUE, EVOLVED, FORMULA, SIMULATED
-from ..horizon import MOST_MEASURED, recalls
+from ..alternatives import ANALOGUE, EFFECTS, EVOLVED, FORMULA, SIMULATED
+from ..horizon import recalls
 from ..settings import Settings
 from .prepare import Problem
 from .search import Candidate
@@ -43,31 +42,22 @@ def _training_rows(training: Observed, candidates: Sequence[Candidate]) -> Rows:
     return rows.take(known)
 
 
-def _held_out_error(problem: Problem, model: Model, floor: float, settings: Settings) -> float:
-    """A log squared error on the weighing part. Without runs, the first step counts for half."""
-    weighing, held = problem.weighing, problem.held
-    if problem.run_steps:
-        return problem.run_loss(model)
-    observed = problem.observed
-    steps = min(held, settings.horizon or min(24, max(6, observed.period)), MOST_MEASURED)
-    origins = np.arange(-held, 0) + observed.length - held - 1
-    paths = model.paths(observed.history(), origins, steps, observed.known_ahead)
-    by_step = log_errors(paths, weighing.actual(origins, steps), floor)
-    return (by_step[0] + by_step.mean()) / 2 if by_step.size else 0.0
-
-
 def choose(problem: Problem, candidates: Sequence[Candidate], settings: Settings) -> Choice:
     """Short series are tempered most: their pasts say least about their futures."""
+    if candidates[-1].name == EFFECTS:  # they hold a baseline, so they take all the weight or none
+        *candidates, effects = candidates
+        if problem.favours_effects(effects.members, [own.members for own in candidates], settings):
+            return Choice([*candidates, effects], np.append(np.full(len(candidates), -np.inf), 0))
     if len(candidates) == 1:
         return Choice(candidates, np.zeros(1))
     training, steps = problem.training, problem.run_steps
     length = training.length + sum(own.length for own in training.earlier)
-    rows, floor = _training_rows(training, candidates), 1e-22 * np.nanvar(training.values) + 1e-300
+    rows, floor = _training_rows(training, candidates), problem.least_error
     cases, errors = np.array([max(1, len(rows)), problem.held]), np.zeros((2, len(candidates)))
     for at, candidate in enumerate(candidates):
         fitted = log_errors(candidate.members.predict(rows)[:, None], rows.target[:, None], floor)
         errors[0, at] = fitted.sum() + candidate.parameters * math.log(length) / cases[0]
-        errors[1, at] = _held_out_error(problem, candidate.members, floor, settings)
+        errors[1, at] = problem.held_out_error(candidate.members, settings.horizon)
 
     recipe, priors = settings.recipe, np.array([own.prior for own in candidates])
     temper = min(0.5, length / recipe.trusted_length / math.sqrt(training.period))

@@ -1,5 +1,7 @@
 """Stage 1: split the series, and find the transforms that suit its training part."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,10 +10,12 @@ import numpy as np
 from ...models.model import Model
 from ...models.screening import candidate_inputs
 from ...models.transform import Transform
+from ...models.weightings import log_errors
 from ...series.features import DriverLag, Feature, Lag
 from ...series.observed import Observed
 from ..design import Design
-from ..horizon import run_loss
+from ..direct import Calendar
+from ..horizon import MOST_MEASURED, run_loss
 from ..settings import Settings
 
 
@@ -21,6 +25,7 @@ class Problem:
 
     `designs` are of the rest, the `training` part. Every stage may add to the `notes`.
     If `run_steps` is not 0, members are also trained on free runs, and weighed on runs that long.
+    With a `calendar`, a model of effects is tried, which may also read the `driver_lags`.
     """
 
     observed: Observed
@@ -29,6 +34,8 @@ class Problem:
     designs: list[Design]
     notes: list[str]
     run_steps: int = 0
+    calendar: Calendar | None = None
+    driver_lags: Sequence[DriverLag] = ()
     _losses: dict[Model, float] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -42,6 +49,39 @@ class Problem:
             recipe = self.designs[0].recipe
             self._losses[model] = run_loss(model, self.weighing, self.held, self.run_steps, recipe)
         return self._losses[model]
+
+    @cached_property
+    def least_error(self) -> float:
+        """A squared error that is only rounding."""
+        return 1e-22 * float(np.nanvar(self.training.values)) + 1e-300
+
+    def held_out_error(self, model: Model, horizon: int | None) -> float:
+        """A log squared error on the weighing part. Without runs, the first step counts half."""
+        if self.run_steps:
+            return self.run_loss(model)
+        observed, held = self.observed, self.held
+        if model not in self._losses:
+            steps = min(held, horizon or min(24, max(6, observed.period)), MOST_MEASURED)
+            origins = np.arange(-held, 0) + observed.length - held - 1
+            paths = model.paths(observed.history(), origins, steps, observed.known_ahead)
+            by_step = log_errors(paths, self.weighing.actual(origins, steps), self.least_error)
+            self._losses[model] = (by_step[0] + by_step.mean()) / 2 if by_step.size else 0.0
+        return self._losses[model]
+
+    def favours_effects(self, effects: Model, rivals: Sequence[Model], settings: Settings) -> bool:
+        """Whether effects beat every rival, the first of which is smoothing.
+
+        A close call goes to them if they were expected. So does any but a rout on a short series,
+        where smoothing would dilute a rival's drivers.
+        """
+        calendar, recipe = self.calendar, settings.recipe
+        if calendar is None or calendar.certain:
+            return calendar is not None
+        own, *errors = (self.held_out_error(one, settings.horizon) for one in (effects, *rivals))
+        luck = recipe.recursion_margin / math.sqrt(self.held)
+        if calendar.short and errors[0] - min(errors) < math.log(recipe.decisive_gain) + 2 * luck:
+            return own - errors[0] < math.log(recipe.decisive_gain) + luck
+        return own - min(errors) < (luck if calendar.expected else -luck)
 
 
 def _always_searched(inputs: list[Feature], count: int, settings: Settings) -> list[Feature]:
@@ -108,6 +148,10 @@ def prepare(observed: Observed, settings: Settings) -> Problem:
             raise ValueError(f"nothing can be evolved: {why}")
         return Problem(observed, observed, 0, [], [*notes, f"Only smoothing is used: {why}."])
     inputs = candidate_inputs(training, recipe, settings.lags, exog_lags)  # type: ignore[arg-type]
+    calendar = Calendar.of([*training.earlier, training], settings)
+    lags = [own for own in inputs if isinstance(own, DriverLag)]
+    if calendar and calendar.certain:
+        return Problem(observed, training, held, [], notes, 0, calendar, lags)
     try:
         designs = _designs(training, inputs, settings)
         for design in designs:
@@ -116,4 +160,6 @@ def prepare(observed: Observed, settings: Settings) -> Problem:
         if settings.lags is not None or exog_lags or not settings.simple_members:
             raise ValueError(f"the training part of the series is too small: {error}") from None
         designs, notes = [], [*notes, "No model was fitted: too few complete rows."]
-    return Problem(observed, training, held, designs, notes, _run_steps(designs, held, settings))
+    seasonal = calendar and calendar.expected
+    steps = 0 if seasonal else _run_steps(designs, held, settings)
+    return Problem(observed, training, held, designs, notes, steps, calendar, lags)

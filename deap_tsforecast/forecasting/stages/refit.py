@@ -15,6 +15,7 @@ from ...models.weightings import posterior
 from ...series.observed import Observed
 from ...series.rows import Rows
 from ..alternatives import ANALOGUE, ARMA, EVOLVED, FORMULA, Alternative, standing_alone
+from ..direct import search_effects
 from ..horizon import within_range
 from ..run_formulas import arma
 from ..searcher import Searcher
@@ -42,6 +43,9 @@ def _again(candidate: Candidate, observed: Observed, searcher: Searcher) -> Mode
     if candidate.front is not None:
         model = carried_on(candidate.front, observed, searcher).member()
         return ModelAverage([model]) if model else None
+    if candidate.effects is not None:
+        found = search_effects([*observed.earlier, observed], searcher, trial=candidate.effects)
+        return ModelAverage([found.model(observed)])
     if candidate.grown is not None:
         return ModelAverage([candidate.grown.on(observed).member()])
     if candidate.name == ANALOGUE:
@@ -108,7 +112,7 @@ def refit(problem: Problem, choice: Choice, searcher: Searcher) -> Refitted:
             log_odds[at] = -np.inf
             problem.notes.append(f"The {candidates[at].name} member was dropped as unstable.")
     searched = {at for at, own in enumerate(candidates) if own.runs or own.front or own.grown}
-    if searched and searched.isdisjoint(refitted):
+    if searched and searched.isdisjoint(refitted) and not candidates[-1].effects:
         problem.notes.append("The evolved models earned no weight against the simple members.")
     members = [
         (model, shares[at] * weight, candidates[at].name)

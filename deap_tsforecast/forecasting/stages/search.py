@@ -14,8 +14,9 @@ from ...models.model import Model
 from ...models.recipe import Recipe
 from ...series.memory import Analogue
 from ...series.observed import Observed
-from ..alternatives import ANALOGUE, ARMA, EVOLVED, FORMULA, SIMULATED
+from ..alternatives import ANALOGUE, ARMA, EFFECTS, EVOLVED, FORMULA, SIMULATED
 from ..design import Design
+from ..direct import FoundEffects, search_effects
 from ..horizon import within_range
 from ..run_formulas import RunFormula, arma, grown
 from ..searcher import Run, Searcher
@@ -35,6 +36,7 @@ class Candidate(NamedTuple):
     runs: Sequence[Run] = ()
     front: ShortFormulas | None = None
     grown: RunFormula | None = None
+    effects: FoundEffects | None = None
 
 
 def _baselines(problem: Problem, settings: Settings) -> list[Candidate]:
@@ -112,6 +114,17 @@ def _for_runs(problem: Problem, rivals: Sequence[Candidate], searcher: Searcher)
     return found
 
 
+def _effects(problem: Problem, searcher: Searcher) -> list[Candidate]:
+    """A baseline plus evolved effects, if the series has a calendar or drivers that show."""
+    training, recipe = problem.training, searcher.settings.recipe
+    if problem.calendar is None:
+        return []
+    found = search_effects([*training.earlier, training], searcher, problem.driver_lags)
+    if not found.adds_to_smoothing(problem.calendar):
+        return []
+    return [_lone(EFFECTS, found.model(training), recipe)._replace(effects=found)]
+
+
 def _worth_probing(designs: Sequence[Design]) -> Sequence[Design]:
     first = designs[0]
     if first.transform.trend == "none" and not first.transform.season:
@@ -134,7 +147,7 @@ def _formula(design: Design, searcher: Searcher) -> list[Candidate]:
 
 
 def _evolved(
-    problem: Problem, simple: Sequence[Candidate], searcher: Searcher
+    problem: Problem, simple: Sequence[Candidate], effects: Sequence[Candidate], searcher: Searcher
 ) -> tuple[list[Candidate], str]:
     """Probe each design briefly, then search the best in full. Text says why that was cut short."""
     settings, recipe, designs = searcher.settings, searcher.settings.recipe, problem.designs
@@ -150,6 +163,11 @@ def _evolved(
     scores = [own.score(run.models[0]) for own, run in zip(designs, probes, strict=True)]
     gain = rows * (min(own.score(own.linear_formula) for own in designs) - min(scores))
     best, probe = designs[at := scores.index(min(scores))], probes[at]
+
+    if effects and may_exit and not problem.run_steps:
+        rivals = [*(own.members for own in simple), *filter(None, [best.evolved_members([probe])])]
+        if problem.favours_effects(effects[0].members, rivals, settings):
+            return [], ""
 
     smooth = np.var(designs[0].linear.residuals) < recipe.smooth_error  # the series has variance 1
     sparing = settings.average and rows < recipe.rows_to_probe_all
@@ -177,16 +195,19 @@ def _evolved(
 
 
 def search(problem: Problem, searcher: Searcher) -> list[Candidate]:
-    """The candidates. Smoothing is the first, unless only evolved members are wanted."""
-    simple = searcher.settings.simple_members
-    candidates = _baselines(problem, searcher.settings) if simple else []
+    """The candidates. Smoothing is the first, unless only evolved ones are wanted; effects last."""
+    settings, simple = searcher.settings, searcher.settings.simple_members
+    candidates = _baselines(problem, settings) if simple else []
+    effects = _effects(problem, searcher)
     if not problem.designs:
-        return candidates
+        return candidates + effects
     candidates += _linear(problem.designs) if simple else []
-    if simple and searcher.settings.horizon and (better := _arma(problem.designs[0])):
+    if simple and settings.horizon and (better := _arma(problem.designs[0])):
         candidates = [own for own in candidates if own.design is not better[0].design] + better
-    evolved, note = _evolved(problem, candidates, searcher)
+    evolved, note = _evolved(problem, candidates, effects, searcher)
     if not candidates and not evolved:
         raise ValueError(note)
-    problem.notes.extend(filter(None, [note]))
-    return candidates + evolved
+    rivals = [own.members for own in candidates + evolved]
+    if note and not (effects and problem.favours_effects(effects[0].members, rivals, settings)):
+        problem.notes.append(note)
+    return candidates + evolved + effects

@@ -94,6 +94,7 @@ def find_anomalies(
     start: int = 0,
     recipe: Recipe = RECIPE,
     errors: Errors | None = None,
+    breaks: bool = True,
 ) -> Anomalies:
     """Find a series' outliers and breaks, the largest first.
 
@@ -105,6 +106,7 @@ def find_anomalies(
     :param recipe: Its `anomaly_` fields say how far out an anomaly stands.
     :param errors: Gives a fitted model's one-step errors from `start` on, under some anomalies.
         What that model foresaw is no anomaly. It is called only if there is something to ask about.
+    :param breaks: Whether to look for breaks too.
     """
     columns = [own[start : len(values)] for own in drivers]
 
@@ -125,15 +127,19 @@ def find_anomalies(
         unforeseen = partial(_unforeseen, errors, state)
         odd, size = furthest_outliers(best.values, places, resolution, unforeseen, recipe)
         rest = best.values[places]
-        if shift := largest_shift(rest, resolution, unforeseen, size, periods[0], recipe):
+        shift = breaks and largest_shift(rest, resolution, unforeseen, size, periods[0], recipe)
+        if shift:
             at, span = shift
             near = places[max(0, at - 3 * span) : at + 3 * span]
-            breaks = _likely_breaks(state, near, start)
-            options = [examine(replace(found, breaks=(*found.breaks, own))) for own in breaks]
+            likely = _likely_breaks(state, near, start)
+            options = [examine(replace(found, breaks=(*found.breaks, own))) for own in likely]
             # The first suits the series, so another must leave clearly less.
-            state = min(options, key=lambda own: own.roughness - 2 * (own is options[0]))
-            found = replace(found, breaks=(*found.breaks, _resized(state, near, start)))
-            state = examine(_by_first_error(found, values, start, errors) if errors else found)
+            moved = min(options, key=lambda own: own.roughness - 2 * (own is options[0]))
+            found = replace(found, breaks=(*found.breaks, _resized(moved, near, start)))
+            moved = examine(_by_first_error(found, values, start, errors) if errors else found)
+            # A break that measures nothing would be found again in every round.
+            breaks = np.nanmax(np.abs(moved.values - state.values)) > least_noise(seen)
+            state = moved if breaks else state
         elif odd.size:
             outliers = sorted({*found.outliers, *(start + odd).tolist()})
             state = examine(replace(found, outliers=tuple(outliers)))

@@ -1,53 +1,30 @@
 """A seasonal baseline plus the effects of calendars and drivers."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import exprel
 
-from .._core import checks
-from .._core.arrays import Floats, Ints
-from ..series.dates import DayOfMonth, DayOfYear, Holiday, TimeOfDay, Weekday
-from ..series.epochs import groups
-from ..series.features import DriverLag, Feature, Fourier, Lag
-from ..series.observed import Observed
-from ..series.rows import History, Rows, every_time
-from .model import Model, Primitives
-from .seasonal import SeasonalBaseline
-from .simulation import drivers_read, observed_for
+from ..._core import checks
+from ..._core.arrays import Floats, Ints
+from ...series.epochs import groups
+from ...series.features import DriverLag, Feature, Lag
+from ...series.observed import Observed
+from ...series.rows import History, Rows, every_time
+from ..bounded import clipped
+from ..decomposition import response_curve
+from ..model import Model, Primitives, Reader
+from ..simulation import drivers_read, observed_for
+from .baseline import SeasonalBaseline
+from .smoothed import SmoothedBaseline
+from .terms import Effect, part_of, product, spelled, term_from_data, term_to_data
 
-Term = tuple[Feature, ...]
-_DATE_PARTS: dict[type, str] = {
-    DayOfYear: "year",
-    DayOfMonth: "month",
-    Weekday: "week",
-    TimeOfDay: "day",
-}
 _WINDOW_CELLS = 2_000_000
-
-
-class Effect(NamedTuple):
-    """`weight * (the product of the term's factors - centre)`."""
-
-    term: Term
-    weight: float
-    centre: float = 0.0
-    evolved: bool = True
-
-
-def product(term: Term, rows: Rows) -> Floats:
-    """The value of a term in each row."""
-    return math.prod((rows.column(factor) for factor in term), start=np.ones(len(rows)))
-
-
-def spelled(term: Term) -> str:
-    """A term as it is printed."""
-    return "*".join(map(str, term))
 
 
 def logarithm(values: Floats) -> Floats:
@@ -82,7 +59,7 @@ class EffectsModel(Model):
     :param ranges: The least, median and greatest value of each driver in training.
     """
 
-    baseline: SeasonalBaseline
+    baseline: SeasonalBaseline | SmoothedBaseline
     effects: tuple[Effect, ...]
     seasons: Mapping[str, float]
     log: bool
@@ -96,53 +73,49 @@ class EffectsModel(Model):
 
     @property
     def reach(self) -> int:
-        return self.baseline.summaries.reach + max(own.reach for own in self.inputs)
+        return self.baseline.reach + max(own.reach for own in self.inputs)
 
     @property
     def parameters(self) -> int:
-        return self.baseline.weights.size + len(self.effects)
+        return self.baseline.parameters + len(self.effects)
 
     @property
     def direct(self) -> bool:
         return True
 
-    def _part(self, term: Term) -> str:
-        """The name of the part that a term counts in: that of its most telling factor."""
-        names = {length: name for name, length in self.seasons.items()}
+    @cached_property
+    def _names(self) -> list[str]:
+        """The part that each effect counts in."""
+        flags = [name for name, own in self.ranges.items() if {*own} <= {0, 1}]
+        return [part_of(own.term, self.seasons, flags) for own in self.effects]
 
-        def ranked(factor: Feature) -> tuple[float, str]:
-            if isinstance(factor, DriverLag):
-                flag = self.ranges[factor.driver][::2] == (0, 1)
-                name = factor.driver.partition("=")[0] if flag else factor.driver
-                taken = {"level", "holidays", *self.seasons, *_DATE_PARTS.values()}
-                return 2 * flag, f"{name} (driver)" if name in taken else name
-            if isinstance(factor, Holiday):
-                return 1, "holidays"
-            if isinstance(factor, Fourier):
-                return 4 + 1 / factor.period, names.get(factor.period, f"season {factor.period:g}")
-            if type(factor) in _DATE_PARTS:
-                return 3 + list(_DATE_PARTS).index(type(factor)) / 4, _DATE_PARTS[type(factor)]
-            return 0, factor.label
+    @cached_property
+    def _limits(self) -> dict[Feature, tuple[float, float]]:
+        """The range of each factor of a driver. Effects that multiply would explode far outside."""
+        limits: dict[Feature, tuple[float, float]] = {}
+        for own in self.inputs:
+            if self.log and isinstance(own, DriverLag):
+                low, _, high = self.ranges[own.driver]
+                ends = own.of_values(np.array([1.5 * low - high / 2, 1.5 * high - low / 2]))
+                limits[own] = float(ends.min()), float(ends.max())
+        return {own: ends for own, ends in limits.items() if ends[0] < ends[1]}
 
-        return min(map(ranked, term))[1]
+    def _limited(self, rows: Rows) -> Rows:
+        limits = self._limits
+        return rows.with_columns({own: rows.column(own).clip(*limits[own]) for own in limits})
 
     def _effects(self, history: History) -> dict[str, Floats]:
         """Each part's effect at every time of one series."""
-        drivers = {name: history.driver(name) for name in self.ranges}
-        if self.log:  # an effect that multiplies would explode far outside what was seen
-            for name, (low, _, high) in self.ranges.items():
-                drivers[name] = np.clip(drivers[name], 1.5 * low - high / 2, 1.5 * high - low / 2)
-        rows, parts = every_time(replace(history, drivers=drivers)), {}  # type: ignore[var-annotated]
-        for term, weight, centre, _ in self.effects:
-            name = self._part(term)
+        rows, parts = self._limited(every_time(history)), dict[str, Any]()
+        for name, (term, weight, centre, _) in zip(self._names, self.effects, strict=True):
             parts[name] = parts.get(name, 0) + weight * (product(term, rows) - centre)
         return parts
 
     def _parts(self, rows: Rows, seasons: bool) -> dict[str, Floats]:
         """Parts that add up to the forecast of y or its logarithm."""
-        periods = self.baseline.summaries.periods
+        periods = self.baseline.periods
         names = [name for name, own in self.seasons.items() if seasons and own in periods]
-        every = ["level", *names, *(self._part(own.term) for own in self.effects)]
+        every = ["level", *names, *self._names]
         parts = {name: np.zeros(len(rows)) for name in every}
         for series, at in groups(np.broadcast_to(rows.series, len(rows))):
             origins, steps = rows.origins[at] - rows.history.starts[series], rows.steps[at]
@@ -164,6 +137,19 @@ class EffectsModel(Model):
 
     def predict(self, rows: Rows) -> Floats:
         total = np.sum(list(self._parts(rows, False).values()), axis=0)
+        return np.exp(total) if self.log else total
+
+    def _printed(self, read: Reader) -> Any:
+        """The sum of the printed effects, as numbers or as symbols."""
+
+        def factor(own: Feature) -> Any:
+            return clipped(read(own), *self._limits.get(own, (-math.inf, math.inf)))
+
+        effects = (own for own in self.effects if not own.is_wave)
+        return sum(math.prod(map(factor, own.term), start=own.weight) for own in effects)
+
+    def expression(self, read: Reader) -> Any:
+        total = read(BaselineOf(self)) + self._printed(read)
         return np.exp(total) if self.log else total
 
     def paths(
@@ -216,45 +202,44 @@ class EffectsModel(Model):
         :param driver: The driver's name.
         :param y: A series. The effect is averaged over its times (a partial dependence).
         :param exog: Its drivers.
-        :param points: How many values, evenly spread over the driver's range in training.
+        :param points: How many values, evenly spread over the driver's range in the series.
         :returns: The change in y from that at the driver's median, by the driver's value.
         """
-        checks.one_of("driver", driver, self.ranges)
-        history, (low, middle, high) = unfilled(Observed.with_future(y, exog)), self.ranges[driver]
-        values = history.values
+        observed = Observed.with_future(y, exog)
+        checks.one_of("driver", driver, observed.columns)
+        history = observed.history()
+        return response_curve(self.mean_under(history), history, driver, points)
 
-        def held_at(value: float) -> Any:
-            drivers = {**history.drivers, driver: np.full(len(values), value)}
-            return sum(self._effects(replace(history, drivers=drivers)).values(), 0 * values)
+    def mean_under(self, history: History) -> Callable[[History], float]:
+        """A function that gives the mean that a series would have had under other drivers."""
+        actual, values = sum(self._effects(history).values()), history.values
 
-        def mean_at(value: float) -> float:
-            change = held_at(value) - actual
-            return float(np.nanmean(values * np.exp(change) if self.log else change))
+        def mean(other: History) -> float:
+            change = sum(self._effects(other).values(), 0 * values) - actual
+            return float(np.nanmean(values * np.exp(change) if self.log else values + change))
 
-        actual = sum(self._effects(history).values())
-        grid = pd.Index(
-            np.linspace(low, high, checks.whole("points", points, 2, 1000)), name=driver
-        )
-        return pd.Series([mean_at(own) for own in grid], grid, name="effect") - mean_at(middle)
+        return mean
 
     def to_frame(self) -> pd.DataFrame:
         """Every term, with its part, weight and centre, and whether it was evolved."""
-        rows = [(self._part(term), spelled(term), *rest) for term, *rest in self.effects]
+        pairs = zip(self._names, self.effects, strict=True)
+        rows = [(name, spelled(term), *rest) for name, (term, *rest) in pairs]
         return pd.DataFrame(rows, columns=["part", *Effect._fields])
 
     def __str__(self) -> str:
         seasons = ", ".join(self.seasons)
         lines = [f"{'log y' if self.log else 'y'}[t] = baseline(level{seasons and ', '}{seasons})"]
-        for term, weight, _, evolved in sorted(self.effects, key=lambda own: self._part(own.term)):
-            if evolved or not isinstance(term[0], Fourier):
-                lines.append(f"  {'-' if weight < 0 else '+'} {abs(weight):.4g}*{spelled(term)}")
+        for _, own in sorted(zip(self._names, self.effects, strict=True), key=lambda own: own[0]):
+            if not own.is_wave:
+                sign = "-" if own.weight < 0 else "+"
+                lines.append(f"  {sign} {abs(own.weight):.4g}*{spelled(own.term)}")
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "kind": self.kind,
             "baseline": self.baseline.to_dict(),
-            "effects": [[[own.to_dict() for own in term], *rest] for term, *rest in self.effects],
+            "effects": [[term_to_data(term), *rest] for term, *rest in self.effects],
             "seasons": [list(own) for own in self.seasons.items()],
             "log": self.log,
             "ranges": {name: list(own) for name, own in self.ranges.items()},
@@ -264,33 +249,59 @@ class EffectsModel(Model):
     def from_dict(
         cls, data: dict[str, Any], primitives: Primitives | None = None
     ) -> "EffectsModel":
-        effects = tuple(_effect(*own) for own in data["effects"])
-        ranges = {name: _numbers(own) for name, own in data["ranges"].items()}
-        seasons = {str(name): checks.number("a season", own, 1) for name, own in data["seasons"]}
-        baseline = SeasonalBaseline.from_dict(data["baseline"])
+        effects = tuple(effect_from_data(*own) for own in data["effects"])
+        ranges = {name: numbers_from(own) for name, own in data["ranges"].items()}
+        seasons = seasons_from(data["seasons"])
+        kind = SeasonalBaseline if "weights" in data["baseline"] else SmoothedBaseline
+        baseline = kind.from_dict(data["baseline"])
         model = cls(baseline, effects, seasons, bool(data["log"]), ranges)
         if drivers_read(model.inputs) - {name for name, own in ranges.items() if len(own) == 3}:
             raise ValueError("an effects model lacks the range of a driver")
-        if set(baseline.summaries.periods) - set(seasons.values()):
+        if set(baseline.periods) - set(seasons.values()):
             raise ValueError("an effects model lacks the name of a season")
         return model
 
 
-def checked_term(factors: Iterable[Feature]) -> Term:
-    """Factors in their usual order, if all are known without reading the series."""
-    term = tuple(factors)
-    if not term or not all(isinstance(own, Feature) and own.exogenous for own in term):
-        raise ValueError(f"an effect needs features of the calendar or of drivers, not {term}")
-    return tuple(sorted(set(term), key=lambda own: own.name))
+@dataclass(frozen=True)
+class BaselineOf(Feature):
+    """The baseline's forecast: all of an `EffectsModel` that its printed effects leave out."""
+
+    model: EffectsModel
+
+    def __post_init__(self) -> None:
+        if isinstance(self.model, dict):
+            object.__setattr__(self, "model", EffectsModel.from_dict(self.model))
+
+    @property
+    def name(self) -> str:
+        return "baseline"
+
+    @property
+    def reach(self) -> int:
+        return self.model.reach
+
+    def compute(self, rows: Rows) -> Floats:
+        model = self.model
+        return sum(model._parts(rows, False).values()) - model._printed(rows.column)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": type(self).__name__, "model": self.model.to_dict()}
 
 
-def _numbers(values: Sequence[Any]) -> Any:
+def numbers_from(values: Iterable[Any]) -> Any:
+    """Saved numbers, checked to be finite."""
     return tuple(checks.number("an effect's number", own, -math.inf) for own in values)
 
 
-def _effect(term: Iterable[Any], weight: Any, centre: Any, evolved: Any) -> Effect:
-    weight, centre = _numbers([weight, centre])
-    return Effect(checked_term(map(Feature.from_dict, term)), weight, centre, bool(evolved))
+def seasons_from(pairs: Iterable[Any]) -> dict[str, float]:
+    """Saved seasons, by name."""
+    return {str(name): checks.number("a season", own, 1) for name, own in pairs}
+
+
+def effect_from_data(term: Iterable[Any], weight: Any, centre: Any, evolved: Any) -> Effect:
+    """A saved effect."""
+    weight, centre = numbers_from([weight, centre])
+    return Effect(term_from_data(term), weight, centre, bool(evolved))
 
 
 def _padded(history: History, length: int) -> History:
