@@ -32,6 +32,7 @@ from .evolution.selection import selTournament as selTournament
 from .evolution.selection import selTruncation as selTruncation
 from .experiments.checkpoint import Checkpoint as Checkpoint
 from .experiments.chunked_map import ChunkedMap as ChunkedMap
+from .experiments.friedman import FriedmanTest as FriedmanTest
 from .experiments.grid import run_experiment as run_experiment
 from .experiments.islands import eaIslands as eaIslands
 from .experiments.results import Results as Results
@@ -69,6 +70,7 @@ from .models.bounded import Bounded as Bounded
 from .models.effects.intervals import VaryingIntervals as VaryingIntervals
 from .models.effects.model import EffectsModel as EffectsModel
 from .models.intervals import Intervals as Intervals
+from .models.listing import individuals_frame as individuals_frame
 from .models.model import Model as Model
 from .models.recipe import Recipe as Recipe
 from .models.skill import diebold_mariano as diebold_mariano

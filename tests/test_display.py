@@ -132,3 +132,24 @@ def test_individuals_are_listed_with_their_models_in_full(individual):
     assert [row[-1] for row in cells(frame)[1:]] == [str(toolbox.model(i)) for i in population[:60]]
     assert "first 60 of 70 rows" in shown(frame)["text/html"]
     assert individuals_frame(toolbox.population(n=2)).iloc[:, 0].isna().all()
+
+
+def test_summaries_and_fronts_are_tables():
+    forecaster = tsf.Forecaster(**SMALL).fit(monthly(60))
+    panel = tsf.PanelForecaster(mode="pooled", **SMALL).fit(long_frame({"a": monthly(40)}))
+    for own in (forecaster, panel):
+        assert cells(own.summary()) == cells(own)
+        assert shown(own.summary())["text/plain"] == own.summary()
+    front = forecaster.front()
+    assert [row[-1] for row in cells(front)[1:]] == front["formula"].tolist()
+
+
+@pytest.mark.parametrize("hall", [tsf.SizeFront(), tsf.LagHallOfFame(3)])
+def test_a_hall_and_its_front_are_tables(hall):
+    random.seed(1)
+    toolbox = tsf.formula_toolbox(TABLE)
+    tsf.eaElitist(toolbox.population(n=20), toolbox, 0.9, 0.2, 2, halloffame=hall)
+    assert [row[-1] for row in cells(hall)[1:]] == [*map(str, hall)]
+    assert shown(hall[0])["text/plain"] == str(hall[0])
+    front = tsf.FormulaFront.from_halloffame(hall, toolbox)
+    assert [row[-1] for row in cells(front)[1:]] == front.frame()["formula"].tolist()

@@ -40,7 +40,9 @@ def numeric_series(name: str, data: Any) -> Floats:
     """Return a float copy of one-dimensional data, with NaN for what is missing."""
     if np.ndim(data) != 1:
         raise ValueError(f"{name} must be one-dimensional, but has shape {np.shape(data)}")
-    dtype = getattr(data, "dtype", None) or np.asarray(data).dtype
+    if not hasattr(getattr(data, "dtype", None), "kind"):  # a list, or a Polars series
+        data = np.asarray(data)
+    dtype = data.dtype
     if dtype.kind in "mMc":
         raise ValueError(f"{name} must be numeric, but holds {dtype} values")
     try:

@@ -11,6 +11,7 @@ from deap import base, tools
 
 from .._core import checks
 from .._core.arrays import Ints
+from ..models.listing import hall_html
 from .population import Listed, Population, lag_set
 from .selection import best_first, merit, wvalues_of
 
@@ -45,6 +46,8 @@ class LagHallOfFame(tools.HallOfFame):
         self.admit, self.key = admit, key
         self.discovered: set[Hashable] = set()
         self._member_keys: dict[int, Hashable] = {}
+
+    _repr_html_ = hall_html
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_member_keys": {}}
@@ -129,6 +132,7 @@ class SizeFront(tools.ParetoFront):
     """
 
     items: list[Any]
+    _repr_html_ = hall_html
 
     def update(self, population: Iterable[Any]) -> None:
         """Keep each individual that is more accurate than every one of its size or less."""

@@ -27,8 +27,8 @@ class FriedmanTest:
     :param maximise: Whether a higher score is the better one.
 
     >>> import pandas as pd
-    >>> from deap_tsforecast.experiments.friedman import FriedmanTest
-    >>> test = FriedmanTest(pd.DataFrame({"a": [1, 2] * 4, "b": [2, 1] * 4, "c": [3, 3] * 4}))
+    >>> import deap_tsforecast as tsf
+    >>> test = tsf.FriedmanTest(pd.DataFrame({"a": [1, 2] * 4, "b": [2, 1] * 4, "c": [3] * 8}))
     >>> round(test.p, 4), test.groups
     (0.0025, [['a', 'b'], ['c']])
     """

@@ -27,6 +27,7 @@ from ..models.transform import Transform, Transformed
 from ..models.widths import Widths
 from ..series.coercion import as_series, is_indexed, time_index
 from ..series.features import DriverLag, Lag
+from ..series.interchange import pandas_exog, pandas_y
 from ..series.memory import Analogue
 from ..series.observed import Observed
 from ..series.rows import History, Rows, steps_ahead
@@ -142,6 +143,7 @@ class Fitted:
 
         Bare values start where the training series did, and bare drivers may go on after them.
         """
+        y, exog = pandas_y(y), pandas_exog(exog)
         series, known = as_series(y), self.observed
         if not is_indexed(y):
             y = series = series.set_axis(known.timeline.times(0, len(series)))
@@ -171,6 +173,7 @@ class Fitted:
     def updated(self, y: Any, exog: Any) -> "Fitted":
         """With new observations. Bare values follow the last one; a Series goes by its index."""
         observed, end = self.observed, len(self.observed.values)
+        y = pandas_y(y)
         series = as_series([y] if np.isscalar(y) else y)
         if not is_indexed(y):
             series = series.set_axis(observed.times(end, end + len(series)))
@@ -198,7 +201,9 @@ class Fitted:
                 raise ValueError("future drivers were given, but none was declared known_ahead")
             future = observed.times(end, end + h)
             observed = observed.merged(None, exog, future, observed.known_ahead)
-        inputs = self.model.inputs.union(self.widths.inputs, self.mixture.inputs if self.mixture else ())
+        inputs = self.model.inputs.union(
+            self.widths.inputs, self.mixture.inputs if self.mixture else ()
+        )
         needed = drivers_read(inputs).intersection(observed.known_ahead)
         observed.require(needed if strict else (), end, end + h)
         return observed.history(h), np.array([observed.length - 1]), end - observed.length + h
@@ -300,7 +305,7 @@ class Fitted:
 
     def one_step(self, y: Any, exog: Any) -> tuple[pd.Series, Rows]:
         """The forecast of each value of `y`, in its own order, and the rows that were read."""
-        series, known = as_series(y), self.observed
+        series, known = as_series(y := pandas_y(y)), self.observed
         if not is_indexed(y):
             y = series = series.set_axis(known.timeline.times(0, len(series)))
         observed = known.reading(series, exog if known.drivers else None, y)

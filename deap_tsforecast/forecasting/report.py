@@ -16,6 +16,7 @@ from ..formula.tidying import MOST_DIGITS
 from ..models.average import ModelAverage
 from ..models.bounded import Bounded
 from ..models.effects.model import BaselineOf, EffectsModel
+from ..models.html_tables import FormulaFrame
 from ..models.model import Model
 from ..models.transform import Transformed
 from ..series.dates import DatePart, Holiday
@@ -25,6 +26,7 @@ from ..series.memory import Analogue, PastError
 from ..series.rows import Rows
 from ..series.summaries import SeasonalIndex, Summary
 from .alternatives import Alternative, is_baseline, standing_alone, with_bounds
+from .display import SummaryText
 from .explaining import importance
 from .fitted import Fitted
 
@@ -134,7 +136,7 @@ def front(fitted: Fitted) -> pd.DataFrame:
         model = standing_alone(own.name, own.model, series.adjusted, series.recipe)
         (moved,) = replace(fitted, model=ModelAverage([model])).current_model.models
         rows.append((_kind(own.name), _size(own.model), own.error, _shown(moved, fitted)))
-    return pd.DataFrame(rows, columns=["kind", "size", "held-out error", "formula"])
+    return FormulaFrame(rows, columns=["kind", "size", "held-out error", "formula"])
 
 
 def _meaning(feature: Feature) -> tuple[str, str]:
@@ -237,20 +239,22 @@ def summary(fitted: Fitted) -> str:
     shares = ", ".join(
         f"{label} {share:.2f}" for label, share in importance(fitted).head(8).items()
     )
-    return "\n".join(
-        [
-            f"{len(observed.values):,} values from {first} to {last}{missing}; "
-            f"season length {_seasons(fitted)}.",
-            *[f"Earlier recordings that were fitted too: {len(observed.earlier)}."]
-            * bool(observed.earlier),
-            f"Main formula: {_kind(fitted.names[at])}, weight {fitted.model.weights[at]:.2f}",
-            indent(main_formula(fitted), "    "),
-            *_symbols(fitted.model.models[at]),
-            f"Members: {_members(fitted)}",
-            f"Importance: {shares or 'no input is read'}",
-            *_errors(fitted),
-            *([str(fitted.skill)] if fitted.skill else []),
-            *fitted.series.notes(),
-            *fitted.notes,
-        ]
+    return SummaryText(
+        "\n".join(
+            [
+                f"{len(observed.values):,} values from {first} to {last}{missing}; "
+                f"season length {_seasons(fitted)}.",
+                *[f"Earlier recordings that were fitted too: {len(observed.earlier)}."]
+                * bool(observed.earlier),
+                f"Main formula: {_kind(fitted.names[at])}, weight {fitted.model.weights[at]:.2f}",
+                indent(main_formula(fitted), "    "),
+                *_symbols(fitted.model.models[at]),
+                f"Members: {_members(fitted)}",
+                f"Importance: {shares or 'no input is read'}",
+                *_errors(fitted),
+                *([str(fitted.skill)] if fitted.skill else []),
+                *fitted.series.notes(),
+                *fitted.notes,
+            ]
+        )
     )

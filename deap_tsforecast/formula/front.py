@@ -10,6 +10,7 @@ import pandas as pd
 from deap import base
 
 from .._core.arrays import Floats
+from ..models.html_tables import FormulaFrame, frame_html
 from ..series.rows import Rows
 from . import tidying
 from .model import FormulaModel
@@ -128,6 +129,9 @@ class FormulaFront:
             if rows is not None
         }
         texts = [own.to_text(tidying.MOST_DIGITS) for own in self.formulas]
-        return pd.DataFrame(
+        return FormulaFrame(
             {"size": [own.size for own in self.unrounded], **errors, "formula": texts}
         )
+
+    def _repr_html_(self) -> str:
+        return frame_html(self.frame(), notes=[f"The best is row {self.choice}."])

@@ -26,6 +26,9 @@ class Formula(gp.PrimitiveTree):
         super().__init__(content)
         self.fitness = self.fitness_class()
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))  # IPython would list the nodes' addresses
+
     def __deepcopy__(self, memo: Any) -> Self:
         if len(self.__dict__) > 1:
             return super().__deepcopy__(memo)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from deap import base
 
-from .html_tables import FormulaFrame
+from .html_tables import FormulaFrame, frame_html
 
 _MOST_COLUMNS = 16
 
@@ -24,10 +24,9 @@ def individuals_frame(
         fitness with a value for each case is given as its mean.
 
     >>> import deap_tsforecast as tsf
-    >>> from deap_tsforecast.models.listing import individuals_frame
     >>> toolbox = tsf.formula_toolbox(tsf.LagTable(tsf.datasets.laser()[:200], 3))
     >>> population, _ = tsf.eaElitist(toolbox.population(n=20), toolbox, 0.9, 0.1, 2)
-    >>> list(individuals_frame(population, toolbox))
+    >>> list(tsf.individuals_frame(population, toolbox))
     ['fitness', 'error', 'size', 'model']
     """
     rows = []
@@ -47,3 +46,9 @@ def individuals_frame(
             row["model"] = str(toolbox.model(individual))
         rows.append(row)
     return FormulaFrame(rows)
+
+
+def hall_html(hall: Any) -> str:
+    """A hall of fame as a notebook shows it."""
+    note = "individuals_frame(hall, toolbox) shows the models, with their fitted weights."
+    return frame_html(individuals_frame(hall), type(hall).__name__, [note])

@@ -117,6 +117,7 @@ class Recipe:
     effect_history: int = 60_000  # the latest values that are learned from: 3 half-hourly years
     effect_rows: int = 5000  # of those, to score terms on; the weights are then fitted on all
     effect_cost: float = 2.0  # times the logarithm of the rows, once correlated ones are discounted
+    fewest_for_effects: float = 50.0  # on so few such rows the cost doubles, as luck finds more
     support: float = 3.0  # stretches of time that must agree on a term, or it fits one event
     recursion_margin: float = 1.5  # over the root of the origins: what recursion must gain by
 
@@ -126,7 +127,7 @@ class Recipe:
     half_life: float = 6.0  # in years, because the effects of holidays drift
     effect_ridge: float = 0.1  # steadies the weights of holidays that were seen once or twice
     outlying: float = 1.5  # mean errors, beyond which a row counts for less
-    log_preference: float = 1.1  # effects tend to multiply, even where a rough fit hides it
+    log_preference: float = 1.03  # effects tend to multiply, even where a rough fit hides it
     pooled_effects: int = 100  # series of a panel that the prior on the weights is learned from
     static_ridge: float = 1.0  # in series: a category that few series have says little
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
 from .._core import checks
+from ..series.interchange import timed_frame
 from . import style
 from .text import PLAIN, printable
 
@@ -22,7 +23,7 @@ def forecast_parts(
     :param ax: The axes to draw on; by default, those of a new figure.
     :returns: The axes.
     """
-    if not isinstance(parts, pd.DataFrame) or "level" not in parts:
+    if not isinstance(parts := timed_frame("parts", parts), pd.DataFrame) or "level" not in parts:
         raise TypeError('expected the DataFrame that explain gives, with its "level" column')
     if "unique_id" in parts:
         checks.one_of("unique_id", unique_id, dict.fromkeys(parts["unique_id"]))

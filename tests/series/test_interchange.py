@@ -158,3 +158,23 @@ def test_plots():
     assert ours.get_ylabel() == "sales" and len(ours.lines) == 2
     for own, other in zip(ours.lines, theirs.lines, strict=True):
         np.testing.assert_array_equal(own.get_xydata(), other.get_xydata())
+
+
+def test_a_fitted_forecaster_takes_more_data():
+    ours, theirs = (tsf.Forecaster(known_ahead=["x"], **SMALL).fit(Y[:70], X[:70]) for _ in "ab")
+    shuffled = Y.sample(frac=1, random_state=0)
+    forecasts = ours.one_step(polars(shuffled), polars(X))
+    np.testing.assert_array_equal(forecasts, theirs.one_step(shuffled, X))
+    assert forecasts.index.equals(shuffled.index)
+    expected = theirs.predict(3, exog=X[20:], y=Y[20:80])
+    for exog in (polars(X), pl.from_pandas(X[20:])):
+        assert_frame_equal(ours.predict(3, exog=exog, y=polars(Y[20:80])), expected)
+    ours.update(polars(Y[65:75]), polars(X[65:75]))
+    ours.update(pl.from_pandas(Y[75:80]), pl.from_pandas(X[75:80]))
+    theirs.update(Y[70:80], X[70:80])
+    assert_frame_equal(ours.predict(3, exog=X), theirs.predict(3, exog=X))
+
+
+def test_losses():
+    losses = [Y.abs(), X["x"].abs()]
+    assert tsf.diebold_mariano(*map(pl.from_pandas, losses)) == tsf.diebold_mariano(*losses)

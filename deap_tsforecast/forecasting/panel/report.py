@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import explaining
+from ..display import SummaryText
 from ..fitted import Fitted
 from ..horizon import spread
 from ..report import main_formula, members_text
@@ -75,4 +76,4 @@ def summary(
     if len(odd) > _MOST_NAMED:
         lines.append(f"{len(odd) - _MOST_NAMED:,} more series have outliers or breaks.")
     lines += [f"Left out {key!r}: {why}" for key, why in failures.items()]
-    return "\n".join(lines)
+    return SummaryText("\n".join(lines))

@@ -127,6 +127,9 @@ class _Filter:
         # Waves are slow, and show only beside a level that is slower than the horizon.
         window = max(horizon, *periods[:1], 8) * (1 + (len(periods) < len(seasons)))
         self.window = min(window, max(6, count // 6)) | 1
+        # The share of the values that the level and the profiles have not been fitted to.
+        cycles = (min(count / own, recipe.profile_cycles) for own in longest)
+        self.freedom = math.prod(1 - 1 / own for own in (self.window, *cycles))
         self._strides = np.array([*longest, 1])
         self._windows = np.array([*[recipe.profile_cycles] * len(longest), self.window])
         counts = [
@@ -192,4 +195,4 @@ class FilteredSeries:
         """How many correlated residuals are worth an independent one, for a term as smooth."""
         spectrum = np.abs(np.fft.rfft(residuals, 2 * len(residuals))) ** 2
         sums = np.fft.irfft(spectrum)[: self.filter.window // 2 + 1]
-        return float(1 + 2 * np.square(sums[1:] / (sums[0] + 1e-300)).sum())
+        return float(1 + 2 * np.square(sums[1:] / (sums[0] + 1e-300)).sum()) / self.filter.freedom

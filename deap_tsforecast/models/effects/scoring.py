@@ -87,6 +87,7 @@ class EffectsScorer:
         self._independent = sum(own.independent for own in self._searched)
         # The choice of a term costs more in a longer series; each further series' weight costs 2.
         choice = recipe.effect_cost * math.log(max(self._independent, 150) / 30)
+        choice *= 1 + (recipe.fewest_for_effects / self._independent) ** 2
         self.cost = choice + 2 * (len(chosen) - 1)
 
     def __getstate__(self) -> dict[str, Any]:
