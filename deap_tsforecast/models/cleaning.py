@@ -97,7 +97,9 @@ class Cleaned:
         """With any deferred breaks among the latest values found."""
         if not self.deferred:
             return self
-        return replace(self, deferred=False)._examined(len(self.observed.values), predict)
+        settled = replace(self, deferred=False)
+        examined = settled._examined(len(self.observed.values), predict)
+        return examined if examined.anomalies.breaks else settled
 
     def following(self, observed: Observed, predict: Predict) -> "Cleaned":
         """The same series with more values or revised ones, adjusted to the same level."""

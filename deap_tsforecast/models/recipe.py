@@ -140,7 +140,7 @@ class Recipe:
     folds: int = 3  # stretches of time that choose among the ridges
     sharpness: float = 15.0  # a ridge with 7% more held-out error has 1/e of the weight
     caution: float = 0.002  # ten times the ridge is worth about 0.5% of held-out error
-    smoothness: float = 100.0  # neighbouring steps ahead should have nearly the same weights
+    smoothness: float = 400.0  # neighbouring steps ahead should have nearly the same weights
     pool_ridge: float = 30.0
 
     # Weighing. Smoothing's prior weight is 1, because it is hard to beat on short series.

@@ -16,8 +16,8 @@ LONG_MEAN = 14  # cycles; twice as many of the longest season
 class Departure(NamedTuple):
     """How far the series has been from a profile.
 
-    It is the mean over the latest `window` steps or, with `period`, the value at the target's
-    time in the latest cycle of that length.
+    It is the mean over the latest `window` steps or, with `period`, over the target's time in the
+    latest `window` cycles of that length.
     """
 
     profile: PastCycles
@@ -80,7 +80,7 @@ class Summaries:
 
     @cached_property
     def departures(self) -> list[Departure]:
-        """The latest departures, over several spans, from each season's last cycle and median."""
+        """The latest departures, over several spans, from each season's profiles."""
         short, long = self._periods[0], self._periods[-1]
         found = []
         for last, median in zip(self.profiles[::4], self.profiles[2::4], strict=True):
@@ -95,6 +95,10 @@ class Summaries:
         found += [Departure(self.profiles[0], cycles * short) for cycles in (2, 7, 21)]
         found += [Departure(own, 1, short) for own in self.profiles[1:3]]
         found += [Departure(median, own) for own in (max(2, short // 6), max(long, 3 * short))]
+        # The shortest season may change faster than the longest.
+        mean = self.profiles[-1]
+        found += [Departure(mean, own) for own in (1, max(2, short // 6), 3 * short, 7 * short)]
+        found += [Departure(mean, cycles, short) for cycles in (1, 3, 7)]
         return list(dict.fromkeys([*found, Departure(median, 1, short)]))
 
     @cached_property
@@ -105,7 +109,7 @@ class Summaries:
     @property
     def reach(self) -> int:
         """How many of the latest values they read."""
-        return max(own.profile.reach + own.window + own.period for own in self.departures) + 1
+        return max(own.profile.reach + own.window * (1 + own.period) for own in self.departures) + 1
 
     def __len__(self) -> int:
         return len(self.profiles) + len(self.departures)
@@ -131,7 +135,7 @@ class Summaries:
         for profile, window, period in self.departures:
             away = values - _shifted(profiles[profile], profile.period)
             if period:
-                line = _in_last_cycle(away, origins, steps, period)
+                line = _in_last_cycle(_profile(away, PastCycles(period, window)), origins, steps, period)
             else:
                 line = _means(away, origins, window)
             # A change since the last cycle is a drift, which builds up with each cycle ahead.
@@ -165,5 +169,5 @@ class Summaries:
         """A name for each summary."""
         yield from (own.label for own in self.profiles)
         for profile, window, period in self.departures:
-            span = f"{period} steps before" if period else f"last {window}"
+            span = f"last {window}" + f" times {period} steps apart" * bool(period)
             yield f"departure from {profile}, {span}"
