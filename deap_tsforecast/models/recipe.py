@@ -163,6 +163,9 @@ class Recipe:
     # Panels.
     most_studied: int = 2000  # series of a group that the pooled search learns from
     pooled_cases: int = 250_000  # cases from all of them
+    pooled_span: int = 4  # horizons that their origins spread over, or one shock would be learned
+    trusted_series: int = 100  # formulas from so many outlast a bad last window, which all share
+    trusted_share: float = 0.75  # so they keep at least this weight
     pooled_rows: int = 6000  # cases that one run sees
     fewest_pooled_cases: int = 100
     pooled_generations: int = 30

@@ -41,9 +41,9 @@ def spaced(items: Ints, most: int) -> Ints:
     return items[spread(0, len(items) - 1, min(most, len(items)))]
 
 
-def _origins(observed: Observed, steps: int, quota: int) -> Ints:
-    origins = observed.latest_origins(max(round(1.5 * steps), quota))
-    return spaced(origins[origins >= max(4, observed.length // 3)], quota)
+def _origins(observed: Observed, span: int, quota: int) -> Ints:
+    origins = observed.latest_origins(max(span, quota))
+    return spaced(origins[origins >= max(4, observed.length // 4)], quota)
 
 
 def misses_of(
@@ -59,7 +59,7 @@ def misses_of(
     """
     steps, history, recipe = validation.steps, validation.history, validation.recipe
     quota = min(600, max(8, recipe.pooled_cases // (len(series) * steps)))
-    origins = [_origins(own, steps, quota) for own in series]
+    origins = [_origins(own, recipe.pooled_span * steps, quota) for own in series]
     rows = steps_ahead(history, np.concatenate([*map(np.add, origins, history.starts)]), steps)
     actual = np.concatenate(
         [own.actual(at, steps).ravel() for own, at in zip(series, origins, strict=True)]

@@ -183,6 +183,7 @@ def fit_shared(
     if not settled and (corrected := _corrected(baseline, validation, searcher)):
         pooled, forecasts["pooled"] = corrected
         share = validation.share(chosen, forecasts["pooled"], 0)
+        share = max(share, recipe.trusted_share * (len(studied) >= recipe.trusted_series))
         chosen = chosen + share * (forecasts["pooled"] - chosen)
         members = {"smoothing": (baseline, 1 - share), "pooled": (pooled, share)}
         notes = ["The pooled formulas did not beat smoothing: they have no weight."] * (not share)
