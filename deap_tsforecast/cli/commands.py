@@ -122,6 +122,7 @@ def backtest(
 @click.argument("file", type=options.INPUT, required=False)
 @options.forecasting
 @click.option("--future", type=options.INPUT, help="A file of only times and known-ahead drivers.")
+@click.option("--other", is_flag=True, help="FILE is another history, in place of the model's own.")
 @options.pick
 @options.explain
 @options.plot
@@ -134,6 +135,7 @@ def predict(
     levels: list[float],
     output: Path | None,
     future: Path | None,
+    other: bool,
     pick: int | None,
     explain: bool,
     plot: Path | None,
@@ -144,13 +146,15 @@ def predict(
 
     The model is not evolved again.
     """
+    if other and (save or not file):
+        raise click.UsageError("--other needs a FILE, and cannot go with --save")
     check_outputs([saved, file, future], output=output, plot=plot, save=save)
     _prepare(horizon, levels)
     from . import models, results
 
     reading, model = options.split(given)[0], models.load(saved)
     models.pick(model, pick)
-    names = models.update(model, file, reading).names if file else {}
+    names = models.update(model, file, reading, other).names if file else {}
     drivers = models.future_drivers(model, future, reading) if future else None
     forecasts = models.predict(model, horizon, levels, drivers)
     wanted = explain or (plot and models.has_effects(model))

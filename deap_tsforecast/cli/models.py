@@ -95,10 +95,13 @@ def _require_same_start(model: AnyForecaster, data: Dataset) -> None:
                 )
 
 
-def update(model: AnyForecaster, path: Path, reading: dict[str, Any]) -> Dataset:
-    """Give a model a file of newer data, with the drivers that it was fitted on."""
+def update(model: AnyForecaster, path: Path, reading: dict[str, Any], other: bool) -> Dataset:
+    """Give a model a file of newer data, or `other` data, with the drivers that it was fitted on."""
     drivers = list(next(iter(model.series_.values())).observed.columns)
     data = _aligned(model, Dataset.read(path, reading, drivers))
+    if other:
+        model.restart(**data.arguments())
+        return data
     if "ds" not in data.names:
         _require_same_start(model, data)
     model.update(**data.arguments())

@@ -6,6 +6,8 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+
 from .._core.draws import generator
 from ..models.effects.scoring import EffectsScorer
 from ..models.effects.terms import Term, checked_term, spelled
@@ -153,6 +155,42 @@ def mutTerms(individual: Terms, terminals: Terminals, scorer: EffectsScorer) -> 
             terminals.varied(random.choice(individual) if present else (terminals.draw(),))
         )
     return (_grown(individual, candidates, scorer),)
+
+
+def _with_knot(term: Term, hinge: Hinge, knot: float) -> Term:
+    return checked_term(replace(own, knot=knot) if own == hinge else own for own in term)
+
+
+def _shape(term: Term) -> frozenset[Feature]:
+    return frozenset(replace(own, knot=0) if isinstance(own, Hinge) else own for own in term)
+
+
+def mutKnots(individual: Terms, terminals: Terminals, scorer: EffectsScorer) -> tuple[Terms]:
+    """Put one hinge at a better knot in place of several that mimic it together.
+
+    :param individual: The individual. It is changed in place, and never for the worse.
+    :param terminals: The factors, whose knots give each driver's range.
+    :param scorer: What scores the terms.
+    :returns: A tuple of the individual.
+    """
+    for term in list(individual):
+        hinge = next((own for own in term if isinstance(own, Hinge)), None)
+        if hinge is None or term not in individual:
+            continue
+        kind: Any = terminals.kinds.get((Hinge, hinge.driver), [hinge])
+        if not (span := float(np.ptp([own.knot for own in kind]))):
+            continue
+        others = [own for own in individual if _shape(own) != _shape(term)]
+        if len(others) == len(individual) - 1:
+            continue
+        knot = hinge.knot
+        for step in (span / 16, span / 64):
+            knots = [rounded(knot + step * own, span / 4) for own in (0, -2, -1, 1, 2)]
+            gains = scorer.gains(others, [_with_knot(term, hinge, own) for own in knots])
+            knot = knots[int(gains.argmax())]
+        moved = _pruned(Terms([*others, _with_knot(term, hinge, knot)]), scorer)
+        individual[:] = min(individual, moved, key=scorer.score)
+    return (individual,)
 
 
 def cxTerms(first: Terms, second: Terms, scorer: EffectsScorer) -> tuple[Terms, Terms]:

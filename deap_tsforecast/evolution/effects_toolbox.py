@@ -19,7 +19,7 @@ from ..series.rows import Rows
 from ..series.seasons import seasons_of
 from ..series.terminals import calendar_terminals, driver_terminals, waves
 from ..series.timeline import MAX_HORIZON
-from .effect_variation import Terminals, Terms, cxTerms, evalTerms, genTerms, mutTerms
+from .effect_variation import Terminals, Terms, cxTerms, evalTerms, genTerms, mutKnots, mutTerms
 from .loop import eaElitist
 from .selection import selTournament
 from .toolbox import Toolbox
@@ -46,8 +46,8 @@ def effects_toolbox(
 ) -> base.Toolbox:
     """Make a DEAP toolbox that evolves the terms of an `EffectsModel`.
 
-    It has `individual`, `population`, `evaluate`, `select`, `mate`, `mutate`, `encode` and
-    `decode`. `toolbox.models(individual)` fits a model for each of the table's series.
+    It has `individual`, `population`, `evaluate`, `select`, `mate`, `mutate`, `polish`, `encode`
+    and `decode`. `toolbox.models(individual)` fits a model for each of the table's series.
 
     :param table: A `LagTable` or a `CaseTable`, whose series and drivers are learned from.
     :param horizon: The furthest step ahead to fit the baseline for; by default, the table's.
@@ -73,12 +73,9 @@ def effects_toolbox(
     periods, calendar = profiled(found), calendar_terminals(table, holidays)
     fixed: list[Term] = [(DriverLag(name, 0),) for name in known if name in lags]
     named = [own for own in calendar if isinstance(own, Holiday) and own.first == own.last == 0]
-    if holidays and "week" in found:
-        # A holiday changes a working day far more than a weekend, so only those are told apart.
-        fixed += [(own,) for own in named[:1]]
+    fixed += [(own,) for own in named]
+    if holidays and "week" in found:  # a holiday may change a working day far more than a weekend
         fixed += [checked_term([own, working_days(holidays)]) for own in named[1:]]
-    else:
-        fixed += [(own,) for own in named]
     for length in [own for own in found.values() if own not in periods]:
         fixed += [(own,) for own in waves(length, recipe.yearly_waves)]
     if terminals is None:
@@ -94,6 +91,7 @@ def effects_toolbox(
     toolbox.register("select", selTournament, tournsize=2)
     toolbox.register("mate", cxTerms, scorer=scorer)
     toolbox.register("mutate", mutTerms, terminals=factors, scorer=scorer)
+    toolbox.register("polish", mutKnots, terminals=factors, scorer=scorer)
     toolbox.register("encode", _encoded)
     toolbox.register("decode", _decoded)
     toolbox.register("shared", scorer.shared)
@@ -108,11 +106,15 @@ def evolve_effects(
     recipe: Recipe,
     seconds: float | None = None,
 ) -> tools.Logbook:
-    """Run `eaElitist` on a population of terms, in place. Every offspring is mutated."""
-    return eaElitist(
+    """Run `eaElitist` on a population of terms, in place, and put its best first, polished."""
+    _, logbook = eaElitist(
         population, toolbox, recipe.effect_cxpb, 1.0, generations,
         stagnation=recipe.effect_stagnation, max_time=seconds,
-    )[1]  # fmt: skip
+    )  # fmt: skip
+    population[:] = tools.selBest(population, len(population))
+    (best,) = toolbox.polish(population[0])
+    best.fitness.values = toolbox.evaluate(best)
+    return logbook
 
 
 def fit_effects(
@@ -166,5 +168,5 @@ def fit_effects(
     with seeded(checks.whole("seed", seed, 0)):
         population = toolbox.population(n=recipe.effect_population)
         evolve_effects(population, toolbox, recipe.effect_generations * evolve, recipe)
-    models = toolbox.models(tools.selBest(population, 1)[0])
+    models = toolbox.models(population[0])
     return dict(zip(series, models, strict=True)) if panel else models[0]

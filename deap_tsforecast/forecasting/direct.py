@@ -39,7 +39,7 @@ class Calendar:
 
     :param certain: The user named holidays or seasons, which only effects can follow.
     :param expected: They show a season that their dates suggest, or that the user gave.
-    :param strong: They show a season, and have days or many values to learn it from.
+    :param strong: They also have days, or many values, to learn it from.
     :param short: They have drivers that are known ahead, and few values.
     """
 
@@ -64,9 +64,11 @@ class Calendar:
         driven = bool({*first.known_ahead} - {*static_drivers(history)})
         if not (certain or driven or _follows_days(first) or (long and seasons)):
             return None
-        strong = bool(seasons) and (_follows_days(first) or long)
         named = settings.season_length or any(not own.startswith("season ") for own in seasons)
-        return cls(certain, bool(seasons and named), strong, driven and not long)
+        expected = bool(seasons and named)
+        return cls(
+            certain, expected, expected and (_follows_days(first) or long), driven and not long
+        )
 
 
 @dataclass(frozen=True, eq=False)

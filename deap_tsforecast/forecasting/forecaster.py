@@ -166,6 +166,15 @@ class Forecaster(Estimator):
         self._series = {None: self._fitted.updated(y, exog)}
         return self
 
+    def restart(self, y: Any, exog: Any = None) -> Self:
+        """Put another history in place of the series, as `predict(y=...)` does for one forecast.
+
+        :param y: The history. Nothing is refitted.
+        :param exog: Its drivers, and any of their future.
+        """
+        self._series = {None: self._fitted.started_from(y, exog)}
+        return self
+
     def backtest(
         self,
         y: Any,

@@ -148,6 +148,8 @@ def _meaning(feature: Feature) -> tuple[str, str]:
         return "holiday(name, days)", "1 on that holiday, or so many days from it; else 0"
     if isinstance(feature, DatePart):
         return f"{feature.word}(a..b)", f"1 if {_DATE_PARTS[feature.word]} is from a to b; else 0"
+    if isinstance(feature, DriverLag) and "=" in feature.driver:
+        return "'x=a'[t]", "1 if the column x holds a; else 0"
     if isinstance(feature, DriverLag):
         return f"{DriverLag(feature.driver, 0).label[:-1]}-k]", "that driver, k steps before t"
     if isinstance(feature, Summary) and feature.part in _MEANINGS:

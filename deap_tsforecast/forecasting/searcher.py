@@ -172,7 +172,7 @@ class Searcher:
             self.logbooks = [evolve_effects(population, toolbox, generations, recipe, seconds)]
         if self.bar is not None:
             self.bar.update()
-        return tools.selBest(population, len(population))
+        return population
 
     def evolve(
         self, starts: Sequence[Start], generations: int, share: float, family: str | None = None

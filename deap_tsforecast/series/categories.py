@@ -25,8 +25,10 @@ def columns_of(drivers: Mapping[str, Floats]) -> dict[str, list[str]]:
     """The user's columns, each with the drivers that stand for it."""
     columns: dict[str, list[str]] = {}
     for name, values in drivers.items():
-        column, sign, _ = name.partition("=")
-        columns.setdefault(column if sign and is_flag(values) else name, []).append(name)
+        column = name.partition("=")[0]
+        # A lone flag that is ever off is the user's own, such as "open=1".
+        text = is_flag(values) and (len(flags_of(column, drivers)) > 1 or not (values == 0).any())
+        columns.setdefault(column if text else name, []).append(name)
     return columns
 
 
@@ -63,6 +65,8 @@ def with_flags(frame: pd.DataFrame, names: Sequence[str] = ()) -> pd.DataFrame:
         if not flags and (names or not _is_categorical(column)):
             columns[name] = column
             continue
+        if "=" in str(name):
+            raise ValueError(f"exog column {name!r} holds text, so its name cannot have a '='")
         texts = f"{name}=" + column.astype(object).map(_text).astype(object)
         flags = flags or sorted(set(texts[column.notna()]))
         if len(flags) > MAX_CATEGORIES:

@@ -295,3 +295,56 @@ def test_run_passes_arguments_and_the_exit_code():
     args = [*COMMAND, "run", "-n", "1", "job.py", "-n", "--help"]
     done = subprocess.run(args, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout) == (3, "['-n', '--help'] 3\n")
+
+
+def cafe():
+    """Takings by day, with two weeks of planned weather and no takings."""
+    days, rng = pd.date_range("2023-01-01", "2024-12-31", name="day"), np.random.default_rng(0)
+    frame = pd.DataFrame({"heat": rng.uniform(5, 35, len(days)).round(1)}, days)
+    frame["@sky"] = rng.choice(["rain", "none"], len(days))
+    truth = 200 + 2 * frame["heat"] - 20 * (frame["@sky"] == "rain") + 30 * (days.day_of_week > 4)
+    truth -= 100 * (days.strftime("%m-%d") == "12-25")
+    frame["takings"] = (truth + rng.normal(size=len(days))).round(2)[:-14]
+    return frame, truth
+
+
+CAFE = "--horizon 14 --known-ahead heat --known-ahead @sky --holidays US --season-length 7,"
+
+
+def test_a_calendar_is_forecast_explained_and_drawn(run):
+    frame, truth = cafe()
+    frame.to_csv("cafe.csv")
+    result = run(f"forecast cafe.csv {CAFE} --explain --plot cafe.svg --save cafe.json")
+    table = result.table()
+    np.testing.assert_allclose(table["forecast"], truth[-14:], atol=4)
+    np.testing.assert_allclose(table.iloc[:, 6:].sum(axis=1), table["forecast"])
+    assert {*table.columns[6:]} == {"level", "week", "heat", "'@sky", "holidays"}
+    assert "The parts of the forecast" in result.err and "█" in result.err
+    assert all(word in Path("cafe.svg").read_text() for word in ("holidays", "rain", "heat"))
+    assert run("show cafe.json --format importance").out.splitlines()[0].endswith("heat")
+    assert run("predict cafe.json --horizon 14 --explain").out == result.out
+
+    frame[-14:].assign(**{"@sky": "rain"})[["@sky", "heat"]].to_csv("wet.csv")
+    frame[-30:].to_csv("latest.csv")
+    wet = run("predict cafe.json latest.csv --horizon 14 --future wet.csv").table()
+    dry = (frame["@sky"][-14:] == "none").to_numpy()
+    np.testing.assert_allclose(wet["forecast"] - table["forecast"], -20 * dry, atol=1.5)
+
+
+def test_a_panel_is_explained(run):
+    panel("ab").assign(kind=np.repeat(["small", "large"], 48)).to_csv("two.csv", index=False)
+    line = "forecast two.csv --horizon 12 --driver kind --explain --plot two.png --save two.json"
+    table = run(line).table()
+    np.testing.assert_allclose(table[["level", "year"]].sum(axis=1), table["forecast"], rtol=0.02)
+    model = tsf.PanelForecaster.load("two.json")
+    assert run("show two.json --format formula").out.strip() == model.formula()
+
+
+def test_a_forecast_starts_from_another_history(run):
+    run("forecast sales.csv --horizon 1 --save model.json")
+    (2 * SALES[12:48]).to_csv("other.csv")
+    table = run("predict model.json other.csv --other --horizon 3 --level none").table()
+    expected = tsf.Forecaster.load("model.json").predict(3, y=2 * SALES[12:48])
+    assert table["month"][0] == "2019-01-01"
+    np.testing.assert_allclose(table["forecast"], expected["forecast"])
+    assert "--other needs" in run("predict model.json --other --horizon 3", code=2).err

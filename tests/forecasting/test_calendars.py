@@ -241,3 +241,12 @@ def test_a_pooled_formula_reads_a_static_column():
         return last[3] - last[7]
 
     assert gap(["unique_id", "ds", "y", "kind"]) > gap(["unique_id", "ds", "y"]) + 4
+
+
+def test_a_stub_of_a_series_borrows_and_spoils_nothing():
+    series = {"old": Y[:-H], "other": 3 * Y[-900:-H], "stub": 2 * Y[-H - 11 : -H]}
+    frame = pd.concat({name: EXOG[own.index[0] :].assign(y=own) for name, own in series.items()})
+    frame = frame.rename_axis(["unique_id", "ds"]).reset_index()
+    forecasts = tsf.PanelForecaster(**SETTINGS).fit(frame).predict(H)["forecast"].to_numpy()
+    old, _, stub = forecasts.reshape(3, H) / [[1], [3], [2]]
+    assert mae(old, TRUTH[-H:]) < 1.5 and mae(stub, TRUTH[-H:]) < 0.5 * TRUTH[-H:].std()

@@ -242,6 +242,16 @@ class PanelForecaster(Estimator):
         } | failures
         return self
 
+    def restart(self, frame: pd.DataFrame) -> Self:
+        """Put other series in place of the panel's, as `predict(frame=...)` does for one forecast.
+
+        :param frame: The series, in the form that `fit` takes.
+        """
+        fitted, failures = self._new_series(self._split(frame, "y"))
+        _report(failures, len(fitted))
+        self._series, self.failures_ = fitted, failures
+        return self
+
     def backtest(
         self,
         frame: pd.DataFrame,

@@ -74,8 +74,9 @@ class EffectsScorer:
     ) -> None:
         self.history, self.seasons, self.recipe = seen_by(table), dict(seasons), recipe
         self.horizon, self.fixed = horizon, list(fixed)
-        count = len(self.history.starts)
-        chosen = np.unique(np.linspace(0, count - 1, _MOST_SEARCHED).astype(int))
+        lengths = np.add.reduceat(np.isfinite(self.history.values), self.history.starts, dtype=int)
+        longer = np.flatnonzero(2 * lengths >= np.median(lengths))  # a stub fits any term
+        chosen = np.unique(longer[np.linspace(0, len(longer) - 1, _MOST_SEARCHED).astype(int)])
         most = 2 * recipe.effect_rows // (len(chosen) + 1)
         histories = (latest_part(self.history, at, recipe) for at in chosen)
         self._searched = [

@@ -135,7 +135,9 @@ class Summaries:
         for profile, window, period in self.departures:
             away = values - _shifted(profiles[profile], profile.period)
             if period:
-                line = _in_last_cycle(_profile(away, PastCycles(period, window)), origins, steps, period)
+                line = _in_last_cycle(
+                    _profile(away, PastCycles(period, window)), origins, steps, period
+                )
             else:
                 line = _means(away, origins, window)
             # A change since the last cycle is a drift, which builds up with each cycle ahead.

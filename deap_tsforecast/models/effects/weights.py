@@ -46,7 +46,12 @@ def _equations(series: FilteredSeries, terms: Sequence[Term], recipe: Recipe) ->
         residuals = target - solved(gram, sums) @ lines
         usual = np.abs(residuals[known]).mean() + 1e-9
         shares = 1 / np.maximum(np.abs(residuals) / (recipe.outlying * usual), 1)
-    noise = (1.25 * usual) ** 2 * series.redundancy(residuals)
+    # Many terms can fit a short series exactly, so its own variance of 1 counts for a little too.
+    count = np.count_nonzero(known) * series.filter.freedom
+    left = max(0.0, count - float(np.trace(solved(gram, gram))))
+    noise = (
+        (count * (1.25 * usual) ** 2 + 1 / (1 + left)) / (left + 1) * series.redundancy(residuals)
+    )
     # Series of a panel are most alike in proportion to their size.
     unit = 1.0 if series.log else max(float(np.nanmean(np.abs(series.values))), series.scale)
     ratio, ridge = unit / series.scale, np.diag(spans**2 * recipe.effect_ridge)
