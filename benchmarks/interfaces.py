@@ -29,6 +29,14 @@ def series(rows):
     )
 
 
+def with_drivers(y):
+    """The series with the effects of a number and of a text. Its last day is still to come."""
+    generator = np.random.default_rng(7)
+    heat, sky = generator.uniform(5, 35, len(y)), generator.choice(["rain", "sun"], len(y))
+    y = y + 0.2 * np.maximum(heat - 20, 0) - (sky == "rain")
+    return pd.DataFrame({"y": y[:-24], "heat": heat, "sky": sky}, y.index)
+
+
 def seconds(function, *arguments, **keywords):
     start = time.perf_counter()
     function(*arguments, **keywords)
@@ -57,6 +65,7 @@ def forecaster_times(y, folder):
     yield "Forecaster: peak MB after fit", peak_mb()
     yield "Forecaster: predict(24) with intervals", seconds(f.predict, 24, [80, 95])
     yield "Forecaster: 1,000 sample paths", seconds(f.sample_paths, 24)
+    yield "Forecaster: explain(24)", seconds(f.explain, 24)
     yield "Forecaster: one_step", seconds(f.one_step, y)
     yield "Forecaster: update", seconds(f.update, [20.0])
     yield "Forecaster: summary", seconds(f.summary)
@@ -64,7 +73,25 @@ def forecaster_times(y, folder):
     yield "Forecaster: save", seconds(f.save, saved)
     yield "Forecaster: load", seconds(tsf.Forecaster.load, saved)
     yield "Forecaster: backtest, 5 windows", seconds(f.backtest, y, 6)
-    yield "Forecaster: fit, networks", seconds(tsf.Forecaster(family="network").fit, y)
+    yield "Forecaster: fit, horizon 100", seconds(tsf.Forecaster(horizon=100).fit, y.to_numpy())
+    yield "Forecaster: fit, one formula", seconds(tsf.Forecaster(average=False).fit, y)
+    networks = tsf.Forecaster(family="network")
+    yield "Forecaster: fit, networks", seconds(networks.fit, y)
+    yield "Forecaster: predict(24), networks", seconds(networks.predict, 24, [80, 95])
+
+
+def calendar_times(y):
+    import deap_tsforecast as tsf
+
+    f, frame = tsf.Forecaster(known_ahead=["heat", "sky"], holidays="US"), with_drivers(y)
+    yield "Calendar: fit", seconds(f.fit, frame["y"][:-24], frame[["heat", "sky"]])
+    yield "Calendar: predict(24) with intervals", seconds(f.predict, 24, [80, 95])
+    yield "Calendar: 1,000 sample paths", seconds(f.sample_paths, 24)
+    yield "Calendar: explain(24)", seconds(f.explain, 24)
+    yield "Calendar: response", seconds(f.response, "heat")
+    yield "Calendar: one_step", seconds(f.one_step, frame["y"], frame[["heat", "sky"]])
+    yield "Calendar: summary", seconds(f.summary)
+    yield "Calendar: update", seconds(f.update, [20.0])
 
 
 def toolbox_times(y):
@@ -72,9 +99,18 @@ def toolbox_times(y):
 
     yield "Toolbox: LagTable, 10 lags", seconds(tsf.LagTable, y, 10)
     table = tsf.LagTable(y, 10)
+    lexicase = tsf.formula_toolbox(table, preset="koza")
+    lexicase.register("select", tsf.selEpsilonLexicase)
+    fronts = tsf.formula_toolbox(table, preset="koza", objectives=["error", "size"])
+    fronts.register("select", tsf.selNSGA2)
     for name, toolbox in {
-        "formulas": tsf.formula_toolbox(table, preset="koza"),
+        "Koza's formulas": tsf.formula_toolbox(table, preset="koza"),
+        "the same by lexicase": lexicase,
+        "the same by NSGA-II": fronts,
+        "default formulas": tsf.formula_toolbox(table),
+        "the same on 10 steps": tsf.formula_toolbox(table, steps=10),
         "weighted terms and constants": tsf.forecasting_toolbox(table),
+        "networks by CRPS": tsf.network_toolbox(table, metric="crps"),
         "networks": tsf.network_toolbox(table),
     }.items():
         random.seed(0)
@@ -90,7 +126,8 @@ def library(rows):
     with tempfile.TemporaryDirectory() as name:
         for count in (600, rows):
             y, file = series(count), Path(name, "series.csv")
-            times = dict(forecaster_times(y, Path(name))) | dict(toolbox_times(y))
+            times = dict(forecaster_times(y, Path(name))) | dict(calendar_times(y))
+            times |= toolbox_times(y)
             y.to_csv(file)
             times["read_series"] = seconds(tsf.read_series, file)
         return times
@@ -100,8 +137,13 @@ def commands(rows):
     with tempfile.TemporaryDirectory() as name:
         file, model = Path(name, "series.csv"), Path(name, "model.json")
         series(rows).to_csv(file)
+        with_drivers(series(rows)).to_csv(driven := Path(name, "driven.csv"))
+        calendar = ("--known-ahead", "heat", "--known-ahead", "sky", "--holidays", "US", "--plot")
         return {
             "Command: forecast --save": cli("forecast", file, "--horizon", 24, "--save", model),
+            "Command: forecast a calendar, with its picture": cli(
+                "forecast", driven, "--horizon", 24, *calendar, Path(name, "parts.png")
+            ),
             "Command: predict": cli("predict", model, "--horizon", 24),
             "Command: show": cli("show", model),
             "Command: backtest": cli("backtest", file, "--horizon", 6),

@@ -71,6 +71,7 @@ from .models.effects.intervals import VaryingIntervals as VaryingIntervals
 from .models.effects.model import EffectsModel as EffectsModel
 from .models.intervals import Intervals as Intervals
 from .models.listing import individuals_frame as individuals_frame
+from .models.mixture import Mixture as Mixture
 from .models.model import Model as Model
 from .models.recipe import Recipe as Recipe
 from .models.skill import diebold_mariano as diebold_mariano

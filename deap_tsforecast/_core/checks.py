@@ -38,10 +38,10 @@ def one_of(name: str, value: Any, choices: Collection[Any]) -> None:
 
 def numeric_series(name: str, data: Any) -> Floats:
     """Return a float copy of one-dimensional data, with NaN for what is missing."""
+    if not hasattr(getattr(data, "dtype", None), "kind"):
+        data = np.asarray(data)  # a list, or a Polars series
     if np.ndim(data) != 1:
         raise ValueError(f"{name} must be one-dimensional, but has shape {np.shape(data)}")
-    if not hasattr(getattr(data, "dtype", None), "kind"):  # a list, or a Polars series
-        data = np.asarray(data)
     dtype = data.dtype
     if dtype.kind in "mMc":
         raise ValueError(f"{name} must be numeric, but holds {dtype} values")

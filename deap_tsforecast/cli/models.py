@@ -96,7 +96,7 @@ def _require_same_start(model: AnyForecaster, data: Dataset) -> None:
 
 
 def update(model: AnyForecaster, path: Path, reading: dict[str, Any], other: bool) -> Dataset:
-    """Give a model a file of newer data, or `other` data, with the drivers that it was fitted on."""
+    """Give a model a file of newer or `other` data, with the drivers that it was fitted on."""
     drivers = list(next(iter(model.series_.values())).observed.columns)
     data = _aligned(model, Dataset.read(path, reading, drivers))
     if other:

@@ -18,6 +18,7 @@ from ..series.features import DriverLag
 from ..series.observed import Observed
 from ..series.rows import History, Rows
 from ..series.seasons import seasons_of
+from ..series.stationarity import has_season
 from .horizon import MOST_MEASURED, spread
 from .searcher import Searcher
 from .settings import Settings
@@ -64,8 +65,11 @@ class Calendar:
         driven = bool({*first.known_ahead} - {*static_drivers(history)})
         if not (certain or driven or _follows_days(first) or (long and seasons)):
             return None
-        named = settings.season_length or any(not own.startswith("season ") for own in seasons)
-        expected = bool(seasons and named)
+        if isinstance(settings.season_length, int):
+            longest = max(series, key=lambda own: own.length)
+            expected = has_season(longest.filled, settings.season_length)
+        else:
+            expected = any(certain or not name.startswith("season ") for name in seasons)
         return cls(
             certain, expected, expected and (_follows_days(first) or long), driven and not long
         )

@@ -66,8 +66,7 @@ def fit_series(series: Cleaned, searcher: Searcher) -> Fitted:
     """Propose members on a series' first part, weigh them on the next, calibrate on the last."""
     settings = searcher.settings
     problem = prepare(series.adjusted, settings)
-    keeps_regimes = settings.horizon or settings.family == "network"
-    if keeps_regimes and _breaks_are_its_own(series, problem, searcher):
+    if _breaks_are_its_own(series, problem, searcher):
         series = series.unbroken
         problem = prepare(series.adjusted, settings)
     candidates = search(problem, searcher)

@@ -10,6 +10,7 @@ from deap import tools
 from .._core import checks
 from ..models.average import ModelAverage
 from ..models.intervals import Levels
+from ..models.model import Model
 from ..series.memory import with_errors
 from ..series.observed import Observed
 from . import explaining, report
@@ -65,6 +66,11 @@ class Forecaster(Estimator):
     def model_(self) -> ModelAverage:
         """The members and their weights, as a `Model` of the series in its own units."""
         return self._fitted.current_model
+
+    @property
+    def mixture_(self) -> Model | None:
+        """The networks that intervals and sample paths are drawn from, if there are any."""
+        return self._fitted.current_mixture
 
     @property
     def y_(self) -> pd.Series:

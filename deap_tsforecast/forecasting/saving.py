@@ -4,8 +4,6 @@ from collections.abc import Hashable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from .._core import checks
 from ..models.anomalies.events import Anomalies, anomalies_from
 from ..models.average import ModelAverage
@@ -77,12 +75,6 @@ def _skill(data: dict[str, Any] | None) -> Skill | None:
     return Skill(origins, steps, *(float(data[n]) for n in ("one_step", "all_steps", "p_value")))
 
 
-def _observed(data: dict[str, Any]) -> Observed:
-    """A saved series. Arrays are checked many times sooner than lists are."""
-    drivers = {name: np.asarray(column) for name, column in data["drivers"].items()}
-    return Observed.from_dict(data | {"values": np.asarray(data["values"]), "drivers": drivers})
-
-
 def to_content(series: Mapping[Hashable, Fitted], shared: Mapping[Group, Shared]) -> dict[str, Any]:
     """Plain data in which a model that many series share stands once."""
     owners: list[Fitted | Shared] = [*series.values(), *shared.values()]
@@ -152,7 +144,7 @@ def from_content(
         return ModelAverage(own, list(data["weights"]), feedback="own"), names
 
     def fitted(data: dict[str, Any]) -> Fitted:
-        observed, (model, names) = _observed(data["observed"]), members(data)
+        observed, (model, names) = Observed.from_dict(data["observed"]), members(data)
         mixture = model_from_dict(data["mixture"], primitives) if data.get("mixture") else None
         if mixture and any(own.model.kind != "network" for own in mixture.members()):
             raise ValueError("a mixture holds a model that is not a network")

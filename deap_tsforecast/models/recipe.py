@@ -160,6 +160,21 @@ class Recipe:
     width_margin: float = 1.05  # the future holds changes that the past did not
     optimism: float = 1.5  # how much errors grow out of sample, for each weight a value
 
+    # The mixture of networks that intervals and paths are drawn from.
+    mixture_metric: str = "log_score"  # it notices a change of spread on fewer rows than CRPS does
+    mixture_penalty: float = 0.01  # in nats a node; with less, networks read lags by luck
+    mixture_share: float = 0.25  # of the generations; a longer search only fits the scored rows
+    mixture_refit_share: float = 0.15  # for carrying the runs on over the whole series
+    fewest_for_mixture: int = 60  # rows; on fewer, the outer states know too little of the tails
+    deviation_windows: tuple[int, ...] = (5, 20)  # rolling deviations show calm and wild spells
+    rows_per_window: int = 15  # a window is offered if the series holds so many of it
+    mixture_origins: int = 60  # held-out origins at which it meets the plain intervals
+    mixture_steps: int = 12
+    mixture_draws: int = 100
+    mixture_proof: float = 2.0  # the standard errors by which it may lose there
+    mixture_trusted_rows: int = 500  # on fewer, a trend or season taken as known narrows its paths
+    mixture_short_proof: float = 1.0  # so it must then win, by these standard errors
+
     # Panels.
     most_studied: int = 2000  # series of a group that the pooled search learns from
     pooled_cases: int = 250_000  # cases from all of them
@@ -191,6 +206,7 @@ class Recipe:
         checks.whole("the number of ridges", len(self.ridges))
         ridges = tuple(checks.number("a ridge", own, 1e-9) for own in self.ridges)
         object.__setattr__(self, "ridges", ridges)
+        object.__setattr__(self, "deviation_windows", tuple(self.deviation_windows))
 
     def changes(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""

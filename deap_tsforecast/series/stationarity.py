@@ -15,6 +15,7 @@ _ONE_PERCENT = {
     False: (-3.43035, -6.5393, -16.786, -79.433),
     True: (-3.95877, -9.0531, -28.428, -134.155),
 }
+_FEWEST_FOR_LAGS = 16
 _CLEAR_SLOPE = 3.5  # the t statistic of a trend that is worth removing
 
 
@@ -41,7 +42,7 @@ def dickey_fuller(values: Floats, trend: bool = False) -> UnitRootTest:
     """
     count = int(np.isfinite(values).sum())
     # The critical values allow for no lags, which on fewer than 16 values would show.
-    most = min(int(count ** (1 / 3)), 8) if count >= 16 else 0
+    most = min(int(count ** (1 / 3)), 8) if count >= _FEWEST_FOR_LAGS else 0
     for order in range(most, -1, -1):
         windows = sliding_window_view(np.append(values, [np.nan, np.nan]), order + 2)
         times = np.flatnonzero(np.isfinite(windows).all(axis=1))
@@ -61,12 +62,16 @@ def trend_of(values: Floats) -> str:
     """The trend to remove from a series.
 
     :param values: The series.
-    :returns: "difference" unless a unit root is rejected at 1%; then "linear" or "none".
+    :returns: "difference" unless a unit root is rejected at 1%, or the series zigzags; then
+        "linear" or "none".
     """
     around_a_line = dickey_fuller(values, trend=True)
     if around_a_line.rejects() and abs(around_a_line.slope) > _CLEAR_SLOPE:
         return "linear"
-    return "none" if dickey_fuller(values).rejects() else "difference"
+    # The test has little power against a zigzag, which is no walk: its neighbours differ most.
+    changes = np.diff(values)[np.isfinite(np.diff(values))]
+    zigzags = len(changes) > _FEWEST_FOR_LAGS and changes.var() > 2 * np.nanvar(values)
+    return "none" if zigzags or dickey_fuller(values).rejects() else "difference"
 
 
 def has_season(values: Floats, period: int) -> bool:

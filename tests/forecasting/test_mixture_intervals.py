@@ -128,7 +128,7 @@ def test_the_paths_of_a_wandering_series_stay_around_the_forecast():
 
 def test_a_series_that_zigzags_is_not_taken_to_wander(monkeypatch):
     # The unit root test errs so on about one in ten such series.
-    monkeypatch.setattr("deap_tsforecast.models.transform.trend_of", lambda _: "difference")
+    monkeypatch.setattr("deap_tsforecast.series.stationarity.UnitRootTest.rejects", lambda _: False)
     widths = width(
         forecaster(simple_members=False).fit(autoregression(300, 0, -0.7)).predict(60, 80)
     )

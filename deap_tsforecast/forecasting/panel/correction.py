@@ -72,7 +72,9 @@ def misses_of(
     usable = np.isfinite(misses.target) & (weights > 1e-3)
     if usable.sum() < max(2, recipe.fewest_pooled_cases):
         return None
-    misses = misses.with_columns({"target": misses.target.clip(-_WILDEST, _WILDEST)}).take(usable)
+    # A sale after a long lull is many scales, and a mean must count it in full.
+    limit = _WILDEST / (np.clip(weights, 1e-3, 1) if validation.power == 2 else 1)
+    misses = misses.with_columns({"target": misses.target.clip(-limit, limit)}).take(usable)
     if (np.median if validation.power == 1 else np.mean)(np.abs(misses.target)) < 1e-5:
         return None
     bounds = {}

@@ -5,7 +5,7 @@ The members were chosen for their point errors, which say nothing of how the noi
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,40 +27,15 @@ from .choose import Choice
 from .prepare import Problem
 
 
-@dataclass(frozen=True)
-class MixtureRecipe:
-    """The tuned numbers of this stage."""
-
-    metric: str = "log_score"  # it notices a change of spread on fewer rows than CRPS does
-    relative_penalty: float = 0.01  # in nats a node; with less, networks read lags by luck
-    search_share: float = 0.25  # of the generations; a longer search only fits the scored rows
-    refit_share: float = 0.15  # for carrying the runs on over the whole series
-    fewest_rows: int = 60  # on fewer, the outer states know too little of the tails
-    windows: tuple[int, ...] = (5, 20)  # of rolling deviations, which show calm and wild spells
-    rows_per_window: int = 15  # a window is offered if the series holds so many of it
-    judged_origins: int = 60  # held-out origins at which the mixture meets the plain intervals
-    judged_steps: int = 12
-    judged_draws: int = 100
-    proof: float = 2.0  # the standard errors by which it may lose there
-    trusted_rows: int = 500  # on fewer, taking a trend or a season as known makes paths too narrow
-    short_proof: float = 1.0  # so it must then win, by these standard errors
-
-
-_RECIPE = MixtureRecipe()
-
-
 def _is_steady(design: Design) -> bool:
-    """Whether it has no season and no trend. One that zigzags has none, whatever a test found."""
-    values, transform = design.observed.filled, design.transform
-    zigzags = np.diff(values).var() > 2 * values.var()  # its first autocorrelation is negative
-    return not transform.season and (transform.trend == "none" or bool(zigzags))
+    return design.transform.trend == "none" and not design.transform.season
 
 
 def _design(designs: Sequence[Design], intervals: Intervals) -> Design:
     """A steady series as it is, since networks can skew by themselves; else the likeliest."""
     steady = _is_steady(designs[0])
     chosen = designs[0] if steady else min(designs, key=Design.linear_score)
-    transform = replace(chosen.transform, trend="none") if steady else chosen.transform
+    transform = chosen.transform
     if not steady and transform.power == "none" and intervals.power < 1:
         # Errors grow with the level, which may yet leave the range that the networks have seen.
         transform = replace(transform, power="sqrt")
@@ -70,15 +45,19 @@ def _design(designs: Sequence[Design], intervals: Intervals) -> Design:
 
 def _spread_inputs(design: Design) -> list[Feature]:
     """What the size of the noise may follow, besides the inputs that move the mean."""
-    windows = [own for own in _RECIPE.windows if own * _RECIPE.rows_per_window <= len(design.table)]
+    recipe = design.recipe
+    windows = [
+        own for own in recipe.deviation_windows if own * recipe.rows_per_window <= len(design.table)
+    ]
     return [*(Rolling(own, "std") for own in windows), *waves(design.observed.period, 1)]
 
 
 def _start(design: Design, extra: Sequence[Feature], survivors: Sequence[Any] = ()) -> Start:
     """States are coarse, so a network may leave what is linear to the autoregression."""
+    recipe = design.recipe
     options = {
-        "metric": _RECIPE.metric,
-        "relative_penalty": _RECIPE.relative_penalty,
+        "metric": recipe.mixture_metric,
+        "relative_penalty": recipe.mixture_penalty,
         "variables": "levels",
         "baseline": design.linear_formula if design.linear_member() else None,
     }
@@ -92,9 +71,10 @@ def _pooled(design: Design, runs: Sequence[Run]) -> Model:
 
 def _loses(problem: Problem, mixture: Model, point: ModelAverage, intervals: Intervals) -> bool:
     """Whether its CRPS on the last part is too high beside that of intervals around `point`."""
-    observed, count = problem.observed, _RECIPE.judged_draws
-    steps = min(_RECIPE.judged_steps, len(intervals.scales), problem.held)
-    origins = spread(-problem.held, -1, _RECIPE.judged_origins) + observed.length - 1
+    recipe = problem.designs[0].recipe
+    observed, count = problem.observed, recipe.mixture_draws
+    steps = min(recipe.mixture_steps, len(intervals.scales), problem.held)
+    origins = spread(-problem.held, -1, recipe.mixture_origins) + observed.length - 1
     future = observed.history(steps), origins, steps
     each = [paths_of(own, observed, *future).ravel() for own in point.models]
     forecasts = point.combine(np.array(each)).reshape(len(origins), 1, steps)
@@ -116,8 +96,8 @@ def _loses(problem: Problem, mixture: Model, point: ModelAverage, intervals: Int
     gaps = losses[:, 0] - losses[:, 1]
     independent = min(len(gaps), problem.held / math.sqrt(steps))
     first = problem.designs[0]
-    trusted = _is_steady(first) or len(first.table) >= _RECIPE.trusted_rows
-    proof = _RECIPE.proof if trusted else -_RECIPE.short_proof
+    trusted = _is_steady(first) or len(first.table) >= recipe.mixture_trusted_rows
+    proof = recipe.mixture_proof if trusted else -recipe.mixture_short_proof
     return len(gaps) > 1 and gaps.mean() * math.sqrt(independent) > proof * gaps.std()
 
 
@@ -125,15 +105,16 @@ def distribute(
     problem: Problem, choice: Choice, shares: Floats, intervals: Intervals, searcher: Searcher
 ) -> Model | None:
     """The mixture for the whole series. It is None, with a note, if plain intervals must serve."""
-    settings, notes = searcher.settings, problem.notes
+    settings, recipe, notes = searcher.settings, searcher.settings.recipe, problem.notes
     if not problem.designs or not searcher.gives_distributions(problem.designs[0].table):
         return None
     design = _design(problem.designs, intervals).on(problem.weighing)
-    if len(design.table) < _RECIPE.fewest_rows:
-        notes.append(f"Intervals come from past errors: networks need {_RECIPE.fewest_rows} rows.")
+    if len(design.table) < recipe.fewest_for_mixture:
+        needed = recipe.fewest_for_mixture
+        notes.append(f"Intervals come from past errors: networks need {needed} rows.")
         return None
     searcher, extra = replace(searcher, logbooks=[]), _spread_inputs(design)
-    generations = design.generations(settings.generations, _RECIPE.search_share)
+    generations = design.generations(settings.generations, recipe.mixture_share)
     runs = searcher.evolve([_start(design, extra)] * settings.runs, generations, 0.6)
 
     kept = np.flatnonzero(shares).tolist()
@@ -143,7 +124,7 @@ def distribute(
         return None
 
     design = design.on(problem.observed)
-    generations = design.generations(settings.generations, _RECIPE.refit_share)
+    generations = design.generations(settings.generations, recipe.mixture_refit_share)
     runs = searcher.evolve([_start(design, extra, own.survivors) for own in runs], generations, 0.9)
     count = sum(len(own.models) for own in runs)
     notes.append(f"Intervals and sample paths are drawn from a mixture of {count} networks.")
