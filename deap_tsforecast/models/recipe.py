@@ -119,7 +119,7 @@ class Recipe:
     effect_cost: float = 2.0  # times the logarithm of the rows, once correlated ones are discounted
     fewest_for_effects: float = 50.0  # on so few such rows the cost doubles, as luck finds more
     support: float = 3.0  # stretches of time that must agree on a term, or it fits one event
-    recursion_margin: float = 1.5  # over the root of the origins: what recursion must gain by
+    recursion_margin: float = 1.0  # over the root of the origins: what recursion must gain by
 
     # The weights of effects.
     yearly_waves: int = 16  # harmonics, enough for a dip of a fortnight

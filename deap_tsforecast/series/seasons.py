@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import fft, ndimage
 
 from .._core import checks
 from .._core.arrays import Floats
@@ -21,6 +20,8 @@ _SHARE = 0.2  # of a panel's series that must show a season
 
 def _correlations(values: Floats) -> Floats:
     """Autocorrelations at every lag. Far values are clipped, but a recurring spike still shows."""
+    from scipy import fft  # slow to import
+
     spread = 5 * values.std()
     values = np.clip(values - values.mean(), -spread, spread)
     size = fft.next_fast_len(2 * len(values), real=True)
@@ -30,6 +31,8 @@ def _correlations(values: Floats) -> Floats:
 
 def _without(values: Floats, period: int, shorter: Iterable[int]) -> Floats:
     """The values less their level over `period` steps, and less the `shorter` seasons."""
+    from scipy import ndimage  # slow to import
+
     rest = values - ndimage.uniform_filter1d(values, period, mode="reflect")
     for own in shorter:
         phases = np.arange(len(rest)) % own

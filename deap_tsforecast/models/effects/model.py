@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import exprel
 
 from ..._core import checks
 from ..._core.arrays import Floats, Ints
@@ -177,6 +176,8 @@ class EffectsModel(Model):
         :param rows: The cases.
         :returns: "level", then each season, driver and "holidays". They add up to `predict`.
         """
+        from scipy.special import exprel  # slow to import
+
         parts = self._parts(rows, True)
         if not self.log:
             return parts

@@ -97,7 +97,7 @@ class Summaries:
         found += [Departure(median, own) for own in (max(2, short // 6), max(long, 3 * short))]
         # The shortest season may change faster than the longest.
         mean = self.profiles[-1]
-        found += [Departure(mean, own) for own in (1, max(2, short // 6), 3 * short, 7 * short)]
+        found += [Departure(mean, own) for own in (1, 2, max(3, short // 6), 3 * short, 7 * short)]
         found += [Departure(mean, cycles, short) for cycles in (1, 3, 7)]
         return list(dict.fromkeys([*found, Departure(median, 1, short)]))
 
