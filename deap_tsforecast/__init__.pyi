@@ -8,12 +8,12 @@ from .evolution.diversity import DiverseHallOfFame as DiverseHallOfFame
 from .evolution.dynamics import dynamics as dynamics
 from .evolution.effect_variation import Terms as Terms
 from .evolution.effect_variation import cxTerms as cxTerms
+from .evolution.effect_variation import mutKnots as mutKnots
 from .evolution.effect_variation import mutTerms as mutTerms
 from .evolution.effects_toolbox import effects_toolbox as effects_toolbox
 from .evolution.effects_toolbox import fit_effects as fit_effects
 from .evolution.forecasting_toolbox import forecasting_toolbox as forecasting_toolbox
 from .evolution.formula_toolbox import formula_toolbox as formula_toolbox
-from .evolution.free_runs import eaStepwise as eaStepwise
 from .evolution.free_runs import with_free_runs as with_free_runs
 from .evolution.halloffame import LagHallOfFame as LagHallOfFame
 from .evolution.halloffame import SizeFront as SizeFront
@@ -30,6 +30,7 @@ from .evolution.selection import selLinearRanking as selLinearRanking
 from .evolution.selection import selProportional as selProportional
 from .evolution.selection import selTournament as selTournament
 from .evolution.selection import selTruncation as selTruncation
+from .evolution.stepwise import eaStepwise as eaStepwise
 from .experiments.checkpoint import Checkpoint as Checkpoint
 from .experiments.chunked_map import ChunkedMap as ChunkedMap
 from .experiments.friedman import FriedmanTest as FriedmanTest

@@ -86,7 +86,7 @@ class EvolvedForecaster(BaseForecaster):
         "X_inner_mtype": "pd.DataFrame",
         "requires-fh-in-fit": False,
         "capability:exogenous": True,
-        "capability:categorical_in_X": False,
+        "capability:categorical_in_X": True,
         "capability:non_contiguous_X": False,
         "capability:missing_values": True,
         "capability:insample": True,

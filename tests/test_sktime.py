@@ -105,3 +105,14 @@ def test_times_between_steps_and_in_sample_intervals_are_refused():
         model.predict(ForecastingHorizon([2021], is_relative=False))
     with pytest.raises(NotImplementedError, match="in-sample"):
         model.predict_interval([0, 1])
+
+
+def test_a_text_driver_has_its_planted_effect():
+    generator = np.random.default_rng(0)
+    times = pd.period_range("2020-01-01", periods=220, freq="D")
+    X = pd.DataFrame({"sky": generator.choice(["sun", "rain", "snow"], 220)}, times)
+    truth = 50 + X["sky"].map({"sun": 0, "rain": -10, "snow": -20})
+    y = truth + generator.normal(size=220)
+    forecaster = EvolvedForecaster(runs=1).fit(y[:200], X[:200])
+    forecaster.update(y[200:210], X[200:210], update_params=False)
+    assert np.abs(forecaster.predict(range(1, 11), X[210:]) - truth[210:]).max() < 1.5

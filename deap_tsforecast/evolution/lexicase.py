@@ -58,7 +58,7 @@ def _errors_of(individuals: Sequence[Any], scorer: Any, cases: Ints | slice) -> 
     if isinstance(scorer, FormulaScorer):
         return scorer.case_errors(*scorer.forest_of(individuals), cases)
     if distribution_score(scorer.metric):
-        errors = np.array([scorer.distribution_scores(own)[cases] for own in individuals])
+        errors = np.array([scorer.distribution_scores(own, cases) for own in individuals])
     else:
         forecasts = np.array([scorer.forecasts(own)[cases] for own in individuals])
         errors = case_error_function(scorer.metric, scorer.scored_rows)(forecasts, cases)

@@ -15,7 +15,7 @@ import numpy as np
 from .._core import checks
 from .._core.arrays import Floats, Ints
 from .._core.draws import uniforms
-from ..formula.individual import MAX_OBJECTIVES
+from ..models.fitness import MAX_OBJECTIVES
 
 SCALINGS = (None, "exponential", "linear", "sigma")
 

@@ -62,8 +62,8 @@ def _breaks_are_its_own(series: Cleaned, problem: Problem, searcher: Searcher) -
     return driven and better_left_in(lambda own: run_errors(own, searcher))
 
 
-def fit_series(series: Cleaned, searcher: Searcher) -> Fitted:
-    """Propose members on a series' first part, weigh them on the next, calibrate on the last."""
+def _proposed(series: Cleaned, searcher: Searcher) -> tuple[Cleaned, Problem, list[Candidate]]:
+    """The series, less only those anomalies that are not its own doing, and members for it."""
     settings = searcher.settings
     problem = prepare(series.adjusted, settings)
     if _breaks_are_its_own(series, problem, searcher):
@@ -71,8 +71,16 @@ def fit_series(series: Cleaned, searcher: Searcher) -> Fitted:
         problem = prepare(series.adjusted, settings)
     candidates = search(problem, searcher)
     if series.notes() and _lawful_as_it_is(series, candidates, searcher):
-        none = Anomalies(reference=series.observed.length // 2)
-        return fit_series(replace(series, anomalies=none), searcher)
+        series = replace(series, anomalies=Anomalies(reference=series.observed.length // 2))
+        problem = prepare(series.adjusted, settings)
+        candidates = search(problem, searcher)
+    return series, problem, candidates
+
+
+def fit_series(series: Cleaned, searcher: Searcher) -> Fitted:
+    """Propose members on a series' first part, weigh them on the next, calibrate on the last."""
+    settings = searcher.settings
+    series, problem, candidates = _proposed(series, searcher)
     choice = choose(problem, candidates, settings)
     model, names, shares, alternatives = refit(problem, choice, searcher)
     if isinstance(main := model.models[0], EffectsModel):

@@ -12,7 +12,8 @@ from deap import base
 
 from .._core.arrays import Floats
 from ..evolution.formula_toolbox import formula_toolbox
-from ..evolution.free_runs import eaStepwise, with_free_runs
+from ..evolution.free_runs import with_free_runs
+from ..evolution.stepwise import eaStepwise
 from ..formula.expression import Term
 from ..formula.model import FormulaModel
 from ..formula.sets import safe_pset

@@ -10,7 +10,6 @@ from deap import gp
 from ..models.fitness import Fitness, FitnessErrorSize, FitnessMax, FitnessMin
 from .sets import Input
 
-MAX_OBJECTIVES = 16  # a fitness with more values has one for each case
 _WITH_OBJECTIVES = "FormulaObjectives"
 
 
@@ -71,6 +70,13 @@ def __getattr__(name: str) -> type[Formula]:
     if name.startswith(_WITH_OBJECTIVES):
         return with_objectives(int(name.removeprefix(_WITH_OBJECTIVES)))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def rewritten(individual: Any, nodes: list[Any]) -> tuple[Any]:
+    """Give an individual other nodes, and return it unscored, as a mutation does."""
+    list.__init__(individual, nodes)
+    del individual.fitness.values
+    return (individual,)
 
 
 def argument_names(tree: Iterable[Any]) -> frozenset[str]:

@@ -11,6 +11,7 @@ from .._core.arrays import Floats
 from .constant_fitting import fit_forest
 from .engine import terms
 from .expression import Call, Tokens, evaluate
+from .individual import rewritten
 from .primitives import ADD, SUB
 from .scoring import FormulaScorer
 from .sets import constant_node
@@ -42,7 +43,7 @@ def mutConstants(individual: Any, scorer: FormulaScorer, steps: int = 5) -> tupl
     """
     forest, nodes = scorer.forest_of([individual])
     fitted = fit_forest(forest, scorer, steps, nodes)
-    return _rewritten(individual, scorer.language.unpack(fitted, nodes)[0])
+    return rewritten(individual, scorer.language.unpack(fitted, nodes)[0])
 
 
 def _spell(tokens: Tokens, scorer: FormulaScorer) -> list[Any] | None:
@@ -78,12 +79,6 @@ def _constant(value: Any, scorer: FormulaScorer) -> Any:
     return gp.Terminal(value, False, language.types[0])
 
 
-def _rewritten(individual: Any, nodes: list[Any]) -> tuple[Any]:
-    list.__init__(individual, nodes)
-    del individual.fitness.values
-    return (individual,)
-
-
 def mutSimplify(individual: Any, scorer: FormulaScorer) -> tuple[Any]:
     """Fold constants and collect like terms, in place.
 
@@ -96,7 +91,7 @@ def mutSimplify(individual: Any, scorer: FormulaScorer) -> tuple[Any]:
     nodes = _spell(simplify(next(scorer.tokens(*scorer.forest_of([individual])))), scorer)
     if nodes is None or len(nodes) >= len(individual):
         return (individual,)
-    return _rewritten(individual, nodes)
+    return rewritten(individual, nodes)
 
 
 def mutTidy(individual: Any, scorer: FormulaScorer) -> tuple[Any]:
@@ -112,7 +107,7 @@ def mutTidy(individual: Any, scorer: FormulaScorer) -> tuple[Any]:
     if scorer.power != 2 or scorer.language.symbols is None:
         return (individual,)
     nodes = _spell(tidy(scorer.model(individual), scorer.table).tokens, scorer)
-    return (individual,) if nodes is None else _rewritten(individual, nodes)
+    return (individual,) if nodes is None else rewritten(individual, nodes)
 
 
 def _significant(columns: Floats, target: Floats, threshold: float) -> list[int]:
@@ -186,4 +181,4 @@ def mutPrune(individual: Any, scorer: FormulaScorer, threshold: float | None = N
         return (individual,)
     # The intercept carries the level, so any constant will do.
     kept = kept or [[_constant(0.0, scorer) or gp.Terminal(0.0, False, language.types[0])]]
-    return _rewritten(individual, _sum(kept, pluses[0] if pluses else None))
+    return rewritten(individual, _sum(kept, pluses[0] if pluses else None))

@@ -8,9 +8,8 @@ import numpy as np
 
 from .._core.arrays import Bits, Floats
 from ..models.case_errors import EVERY_CASE
-from ..models.fitness import Score
+from ..models.fitness import MAX_OBJECTIVES, Score
 from .engine.forest import Forest
-from .individual import MAX_OBJECTIVES
 from .run_scoring import FreeRunScorer
 from .scoring import FormulaScorer
 

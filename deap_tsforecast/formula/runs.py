@@ -1,6 +1,5 @@
 """Free runs of packed formulas from some origins of a table: their outputs and derivatives."""
 
-import math
 import threading
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -8,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.arrays import Bools, Floats, Ints
+from .._core.thinning import scattered
 from ..models.bounded import clipped
 from ..series.features import Feature
 from ..series.memory import warm_up
@@ -21,17 +21,16 @@ from .recursion import Line, Recursion, Tap, feed_back
 MAX_CELLS = 20_000_000
 _USUAL_CELLS, _FEWEST_RUNS = 20_000, 16
 _STRETCH = 100  # one-step forecasts are made along stretches, which share one warm-up
-_GOLDEN = (math.sqrt(5) - 1) / 2
 _NO_GRAMS = np.empty((0, 0, 0))
 # Features that Python computes read the simulated values from one shared history.
 _INTERPRETING = threading.RLock()
 
 
 def _spread(origins: Ints, count: int) -> Ints:
-    """So many origins, evenly spread by the golden ratio, which keeps step with no season."""
+    """So many origins, evenly spread."""
     if count >= len(origins):
         return origins
-    return origins[np.unique((np.arange(count) * _GOLDEN % 1 * len(origins)).astype(np.int64))]
+    return origins[np.unique((scattered(count) * len(origins)).astype(np.int64))]
 
 
 def _stretches(table: Rows) -> Ints:

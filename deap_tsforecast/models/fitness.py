@@ -9,6 +9,8 @@ from deap import base
 
 from .._core.arrays import Floats, Ints
 
+MAX_OBJECTIVES = 16  # a fitness with more values has one for each case
+
 
 class Score(tuple[float, ...]):
     """The tuple that `evaluate` returns. It carries the error before any size penalty."""

@@ -7,9 +7,8 @@ from typing import Any
 import pandas as pd
 from deap import base
 
+from .fitness import MAX_OBJECTIVES
 from .html_tables import FormulaFrame, frame_html
-
-_MOST_COLUMNS = 16
 
 
 def individuals_frame(
@@ -35,7 +34,7 @@ def individuals_frame(
         count = len(fitness.weights)
         values = fitness.values if fitness.valid else [math.nan] * count
         row: dict[str, Any] = {"fitness": sum(values) / count}
-        if 1 < count <= _MOST_COLUMNS:
+        if 1 < count <= MAX_OBJECTIVES:
             row = {f"objective {at}": value for at, value in enumerate(values, start=1)}
         if hasattr(fitness, "error"):
             row["error"] = fitness.error if fitness.valid else math.nan

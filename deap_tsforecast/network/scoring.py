@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._core import checks
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Ints
 from .._core.pickling import Shipped
+from .._core.thinning import thinned
 from ..models.fitness import Score, objectives
 from ..models.mixture import Mixture
 from ..models.model import Model
@@ -25,6 +26,7 @@ from .quantities import PERCENTILES, Quantity, choose_quantities, thresholds
 from .variables import Variable
 
 _WORST_LOG_SCORE = 300.0
+_MOST_SCORED = 20_000  # rows whose distributions a fitness scores, since each is costly
 _BLOCK = 4096  # rows whose work arrays stay in the processor's cache
 
 
@@ -105,6 +107,8 @@ class NetworkScorer(Shipped):
         self.learning_rows, self.scored_rows = periods = table.split(split)
         self.error_of = _error_function(metric, self.scored_rows)
         self._of_distributions = distribution_score(metric)
+        count = len(self.scored_rows)
+        self._sampled = thinned(np.arange(count), _MOST_SCORED / count)
         inputs, targets = choose_quantities(table, variables, baseline)
         self.names = tuple(quantity.feature.name for quantity in inputs if quantity.feature)
         self.quantities, self._forms = [*inputs, *targets], len(targets)
@@ -144,20 +148,21 @@ class NetworkScorer(Shipped):
         target, chances, patterns, firsts = self._posteriors(individual)
         return target.base + np.einsum("s,sp->p", target.means(firsts), chances).take(patterns)
 
-    def distribution_scores(self, individual: TreeOfTrees) -> Floats:
-        """An individual's CRPS, or its log score if that is the metric, in each scored row."""
+    def distribution_scores(self, individual: TreeOfTrees, cases: Ints | slice) -> Floats:
+        """An individual's CRPS, or its log score if that is the metric, in some scored rows."""
         target, chances, patterns, firsts = self._posteriors(individual)
+        patterns, actuals = patterns[cases], target.actual[cases]
         components, scores = target.components(firsts), np.empty(len(patterns))
         for block in (slice(at, at + _BLOCK) for at in range(0, len(patterns), _BLOCK)):
             mixture = Mixture(chances.take(patterns[block], axis=1).T, *components)
-            actual, by_logs = target.actual[block], self._of_distributions == "log_score"
+            actual, by_logs = actuals[block], self._of_distributions == "log_score"
             scores[block] = -mixture.log_density(actual) if by_logs else mixture.crps(actual)
         return scores
 
     def error(self, individual: TreeOfTrees) -> float:
         """An individual's error on `scored_rows`, before any penalty."""
         if self._of_distributions:
-            return float(self.distribution_scores(individual).mean())
+            return float(self.distribution_scores(individual, self._sampled).mean())
         return self.error_of(self.forecasts(individual))
 
     def score(self, individual: TreeOfTrees, error: float) -> Score:

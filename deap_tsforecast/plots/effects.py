@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
-from .._core import checks
 from ..series.interchange import timed_frame
 from . import style
+from .forecasts import one_series
 from .text import PLAIN, printable
 
 
@@ -25,19 +25,12 @@ def forecast_parts(
     """
     if not isinstance(parts := timed_frame("parts", parts), pd.DataFrame) or "level" not in parts:
         raise TypeError('expected the DataFrame that explain gives, with its "level" column')
-    if "unique_id" in parts:
-        checks.one_of("unique_id", unique_id, dict.fromkeys(parts["unique_id"]))
-        own = [key == unique_id for key in parts["unique_id"]]
-        parts = parts[own].drop(columns="unique_id").set_index("ds")
+    parts = one_series(parts, unique_id).drop(columns="unique_id", errors="ignore")
     ax = style.axes(ax)
     times = parts.index.to_timestamp() if isinstance(parts.index, pd.PeriodIndex) else parts.index
     top = bottom = parts["level"].to_numpy()
     for at, (name, part) in enumerate(parts.drop(columns="level").items()):
-        look: dict[str, Any] = {
-            "color": style.COLOURS[at % len(style.COLOURS)],
-            "alpha": 0.6,
-            "linewidth": 0,
-        }
+        look: dict[str, Any] = {"color": style.colour(at), "alpha": 0.6, "linewidth": 0}
         above, below = top + part.clip(lower=0).to_numpy(), bottom + part.clip(upper=0).to_numpy()
         ax.fill_between(times, top, above, label=printable(name, 32), **look)
         ax.fill_between(times, below, bottom, **look)
@@ -46,8 +39,7 @@ def forecast_parts(
     ax.plot(times, parts.sum(axis=1).to_numpy(), color=style.INK, label="forecast")
     if isinstance(times, pd.DatetimeIndex):
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator(), times.tz))
-    for text in style.finish(ax, 3).get_legend().get_texts():  # type: ignore[union-attr]
-        text.set(**PLAIN)
+    style.keep_plain(style.finish(ax, 3).get_legend())  # type: ignore[arg-type]
     return ax
 
 

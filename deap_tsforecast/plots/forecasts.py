@@ -16,11 +16,11 @@ from . import style
 from .text import PLAIN, printable
 
 
-def _one_series(frame: pd.DataFrame, unique_id: Hashable) -> pd.DataFrame:
+def one_series(frame: pd.DataFrame, unique_id: Hashable) -> pd.DataFrame:
     """The rows of one series, by time."""
     if "unique_id" in frame:
         if unique_id is not None:
-            frame = frame[frame["unique_id"] == unique_id]
+            frame = frame[frame["unique_id"].isin([unique_id])]
         if frame["unique_id"].nunique() != 1:
             raise ValueError(f"unique_id must name one of the frame's series, not {unique_id!r}")
     return frame.set_index("ds") if "ds" in frame else frame
@@ -34,7 +34,7 @@ def _x(times: pd.Index) -> Any:
 
 def _history(y: Any, unique_id: Hashable, ax: Axes) -> pd.Series:
     if isinstance(frame := timed_frame("y", y), pd.DataFrame) and "y" in frame:
-        y = _one_series(frame, unique_id)["y"]
+        y = one_series(frame, unique_id)["y"]
     elif isinstance(frame, pd.DataFrame) and frame.shape[1] == 1:
         y = frame.iloc[:, 0]
     if getattr(y, "name", None) is not None:
@@ -109,7 +109,7 @@ def fan_chart(
     forecast = timed_frame("forecast", forecast)
     if not isinstance(forecast, pd.DataFrame) or "forecast" not in forecast:
         raise TypeError("forecast must be the DataFrame that predict returns")
-    rows, ax = _one_series(forecast, unique_id), style.axes(ax)
+    rows, ax = one_series(forecast, unique_id), style.axes(ax)
     if y is not None:
         last = max(60, 5 * len(rows)) if last is None else last
         _draw_observed(ax, _history(y, unique_id, ax), rows.index, last)
@@ -139,7 +139,7 @@ def backtest(
     if not isinstance(result, Backtest):
         raise TypeError("result must be the Backtest that backtest returns")
     checks.one_of("baseline", baseline, (*BASELINES, None))
-    rows, ax = _one_series(result.forecasts, unique_id), style.axes(ax)
+    rows, ax = one_series(result.forecasts, unique_id), style.axes(ax)
     actual = rows["y"].groupby(level=0).first() if y is None else _history(y, unique_id, ax)
     last = max(24, rows.index.nunique() // 2) if last is None else last
     _draw_observed(ax, actual, rows.index, last)

@@ -158,3 +158,13 @@ def test_a_notebook_shows_the_graph_and_names_stay_text():
     assert tags.count("polygon") == len(model.arcs) == 3
     assert {*model.nodes, "3 states"} <= {own.text for own in svg.iter()}
     assert bundle["text/plain"] == str(model)
+
+
+def test_a_sample_of_a_very_long_table_stands_for_all_its_rows():
+    y = regimes(40_000)
+    y[::2] *= 3  # a sample of every second row would see only one of these spreads
+    toolbox = tsf.network_toolbox(tsf.LagTable(np.tile(y, 2), 2), metric="crps", split=0.5)
+    rows = toolbox.scored_rows
+    for individual in toolbox.population(n=5):
+        whole = tsf.metrics.crps(rows.target, toolbox.scored_model(individual).mixture(rows))
+        assert toolbox.evaluate(individual).error == pytest.approx(whole, rel=0.03)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..._core import checks
 from ..._core.arrays import Floats, Ints
+from ..._core.thinning import scattered
 from ...series.features import MAX_LAG
 from ...series.timeline import MAX_HORIZON
 from ..recipe import Recipe
@@ -114,8 +115,8 @@ def _sample(values: Floats, summaries: Summaries, most: int) -> _Cases | None:
     span = known[-1] - first
     count = np.arange(min(most, span * summaries.horizon))
     origins = first + count * span // max(1, len(count))
-    # An irrational stride spreads the steps over the origins. Early steps have more knots to fit.
-    steps = (summaries.horizon * (count * 0.6180339887 % 1) ** 1.5).astype(int) + 1
+    # Early steps have more knots to fit, so they are drawn more often.
+    steps = (summaries.horizon * scattered(len(count)) ** 1.5).astype(int) + 1
     usable = np.isfinite(values.take(origins + steps, mode="clip")) & (origins + steps <= known[-1])
     if not usable.any():
         return None

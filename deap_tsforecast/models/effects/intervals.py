@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..._core import checks
+from ..._core.thinning import thinned
 from ...series.observed import Observed
 from ...series.rows import Rows
 from ...series.timeline import MAX_HORIZON
@@ -24,9 +25,8 @@ def measured_intervals(
     """See `VaryingIntervals.fit`."""
     steps = max(2, steps)
     origins = observed.latest_origins(recipe.error_span * steps + 1000)
-    # An irrational stride favours no time of any season.
     share = max(30, _ERROR_CELLS / steps) / max(1, len(origins))
-    origins = origins[np.arange(len(origins)) * 0.6180339887 % 1 < share]
+    origins = thinned(origins, share)
     sampled = replace(recipe, trust_origins=recipe.trust_origins * min(1, share))
     history = unfilled(observed, steps)
     forecasts = model.paths(history, origins, steps, observed.known_ahead)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.arrays import Floats
+from ..._core.thinning import thinned
 from ...series.categories import static_drivers
 from ...series.rows import Rows
 from ..recipe import Recipe
@@ -26,8 +27,7 @@ class _Searched:
     def __init__(self, series: FilteredSeries, fixed: Sequence[Term], most: int) -> None:
         rows = np.flatnonzero(series.filter.known)
         self.series, share = series, min(1, most / len(rows))
-        # An irrational stride favours no time of any season.
-        self.rows = rows[np.arange(len(rows)) * 0.6180339887 % 1 < share]
+        self.rows = thinned(rows, share)
         lines = series.lines(fixed)
         lines = lines[:, self.rows] / (np.linalg.norm(lines, axis=1, keepdims=True) + 1e-300)
         powers, vectors = np.linalg.eigh(lines @ lines.T)
