@@ -8,6 +8,7 @@ training part. Each method runs in a single-threaded process of its own, after w
 import argparse
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -61,8 +62,11 @@ def peer(name):
     return run
 
 
-METHODS = {"PanelForecaster": panel, "Forecaster": forecaster} | {
-    name: peer(name) for name in ("SeasonalNaive", "AutoETS", "AutoTheta", "AutoARIMA")
+METHODS = {
+    "PanelForecaster": panel,
+    "unevolved": partial(panel, generations=0),
+    "Forecaster": forecaster,
+    **{name: peer(name) for name in ("SeasonalNaive", "AutoETS", "AutoTheta", "AutoARIMA")},
 }
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import deap_tsforecast as tsf
 
@@ -124,6 +125,15 @@ def bounded():
         print(f"{name} runs away: {runs_away(simulate(y, 500, exog or None), y)}", flush=True)
 
 
+def arma(seed):
+    """One-step error on a planted ARMA(1,1), over that of the process's own rule."""
+    shocks = np.random.default_rng(seed).normal(size=6000)
+    y = pd.Series(50 + lfilter([1, 0.8], [1, -0.6], shocks))
+    misses = tsf.Forecaster(horizon=5, seed=seed).fit(y[:1000]).one_step(y) - y
+    ratio = np.mean(misses[1000:] ** 2) / np.mean(shocks[1000:] ** 2)
+    print(f"MSE over the true model's: {ratio:.3f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
@@ -131,12 +141,18 @@ def main():
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     parser.add_argument("--speed", action="store_true", help="time the simulator instead")
     parser.add_argument("--bounded", action="store_true", help="look for runaways instead")
+    parser.add_argument("--arma", action="store_true", help="forecast a planted ARMA instead")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     METHODS["ours"] = partial(ours, average=False, seed=options.seed)
-    if options.speed or options.bounded:
-        (speed if options.speed else bounded)()
-        return
+    for name, job in {
+        "speed": speed,
+        "bounded": bounded,
+        "arma": partial(arma, options.seed),
+    }.items():
+        if getattr(options, name):
+            job()
+            return
     warm_up()
     for system in options.systems:
         (y, u), tests = SYSTEMS[system](options.folder)
