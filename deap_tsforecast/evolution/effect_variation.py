@@ -184,7 +184,7 @@ def mutKnots(individual: Terms, terminals: Terminals, scorer: EffectsScorer) -> 
         if len(others) == len(individual) - 1:
             continue
         knot = hinge.knot
-        for step in (span / 16, span / 64):
+        for step in (span / 16, span / 64, span / 256):
             knots = [rounded(knot + step * own, span / 4) for own in (0, -2, -1, 1, 2)]
             gains = scorer.gains(others, [_with_knot(term, hinge, own) for own in knots])
             knot = knots[int(gains.argmax())]

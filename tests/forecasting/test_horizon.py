@@ -148,3 +148,11 @@ def test_no_forecast_runs_away_at_ten_horizons(system, flow):
     for model, forecast in forecasts:
         low, high = model.y_.min(), model.y_.max()
         assert forecast["forecast"].between(1.5 * low - high / 2, 1.5 * high - low / 2).all()
+
+
+def test_a_tie_goes_to_the_systems_own_short_law():
+    _, y, u = driven(0, 1000)
+    model = tsf.Forecaster(horizon=100, known_ahead=["u"], average=False).fit(y, {"u": u})
+    assert model.model_.inputs == {tsf.Lag(1), tsf.DriverLag("u", 0)}
+    truth, noisy, u = driven(1, 1000)
+    assert np.std(simulated(model, noisy, u) - truth[50:]) < 0.02

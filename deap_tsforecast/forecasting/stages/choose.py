@@ -17,6 +17,8 @@ from ..settings import Settings
 from .prepare import Problem
 from .search import Candidate
 
+_TIE = 1.0  # log odds that are barely worth mentioning
+
 
 class Choice(NamedTuple):
     """Each candidate's log odds."""
@@ -40,6 +42,18 @@ def _training_rows(training: Observed, candidates: Sequence[Candidate]) -> Rows:
         if isinstance(feature, DriverLag):
             known &= np.isfinite(rows.column(feature))
     return rows.take(known)
+
+
+def _untied(candidates: Sequence[Candidate], log_odds: Floats) -> Floats:
+    """If a searched formula leads, the lead goes to the shortest of those about as likely."""
+    tied = [
+        at
+        for at, own in enumerate(candidates)
+        if own.name in (SIMULATED, FORMULA, EVOLVED) and log_odds[at] > log_odds.max() - _TIE
+    ]
+    if log_odds.argmax() in tied:
+        log_odds[min(tied, key=lambda at: candidates[at].parameters)] += _TIE
+    return log_odds
 
 
 def choose(problem: Problem, candidates: Sequence[Candidate], settings: Settings) -> Choice:
@@ -67,6 +81,7 @@ def choose(problem: Problem, candidates: Sequence[Candidate], settings: Settings
         cases = cases / [steps**2, math.sqrt(steps)]
         evidence, cases = np.average(errors, 0, cases, keepdims=True), cases.sum(keepdims=True)
     log_odds = tempered_log_odds(priors, evidence, cases, temper, recipe.decisive_gain)
+    log_odds = log_odds if settings.average else _untied(candidates, log_odds)
     if [own.name for own in candidates[-2:]] == [FORMULA, EVOLVED]:
         # An average nearly always beats one formula, which still deserves a member's share of it.
         # Without an average that is a tie, which the shorter wins.

@@ -69,7 +69,7 @@ def _again(candidate: Candidate, observed: Observed, searcher: Searcher) -> Mode
 def _alternatives(
     problem: Problem, choice: Choice, refitted: Mapping[int, ModelAverage | None], recipe: Recipe
 ) -> Iterator[Alternative]:
-    """The baselines, the short formulas, and the first member of each other refitted candidate."""
+    """The baselines, the short and grown formulas, and the first member of each other refit."""
     observed, rules = problem.observed, baselines(problem.observed, recipe)
     rows = Rows(observed.history(), np.arange(-problem.held, 0) + observed.length - 1)
     actual = observed.actual(rows.origins, 1)[:, 0]
@@ -84,7 +84,10 @@ def _alternatives(
 
     for at, candidate in enumerate(choice.candidates):
         name, trial, front = candidate.name, candidate.members.models[0], candidate.front
-        if (again := refitted.get(at)) or name in rules:
+        again = refitted.get(at)
+        if candidate.grown is not None and not again:
+            again = ModelAverage([candidate.grown.on(observed).member()])
+        if again or name in rules:
             whole = again.models[0] if again else FormulaModel.linear(rules[name])
             yield Alternative(name, whole, trial, error(trial.predict(rows)))
         if front is not None:
