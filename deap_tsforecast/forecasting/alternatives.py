@@ -19,6 +19,7 @@ from ..series.features import Lag
 from ..series.observed import Observed
 from ..series.rows import Rows
 from ..series.table import LagTable
+from .horizon import strays
 
 FORMULA, EVOLVED, LINEAR, EFFECTS = "formula", "evolved", "linear", "effects"
 SIMULATED, ARMA, ANALOGUE = "simulated", "ARMA", "analogue"
@@ -62,12 +63,11 @@ def without_poles(model: FormulaModel, cases: Rows, digits: int = 17) -> Formula
     return replace(model, tokens=fenced(model.tokens, cases, _shaken(model, cases), digits))
 
 
-def _guarded(model: FormulaModel, cases: Rows, recipe: Recipe) -> FormulaModel:
+def _guarded(model: FormulaModel, observed: Observed, cases: Rows, recipe: Recipe) -> FormulaModel:
     """A formula with a `min` or a `max` written in, wherever it could otherwise run away."""
-    if (
-        np.mean((model.predict(cases) - cases.target) ** 2)
-        <= recipe.exact_error * cases.target.var()
-    ):
+    error = np.mean((model.predict(cases) - cases.target) ** 2)
+    exact = error <= recipe.exact_error * cases.target.var()
+    if exact and not strays(model, observed, recipe):
         return model
     model, history = without_poles(model, cases, 2), cases.history
     origins = cases.origins[:: len(cases) // 200 + 1]
@@ -78,8 +78,8 @@ def _guarded(model: FormulaModel, cases: Rows, recipe: Recipe) -> FormulaModel:
     margin = (high - low) * (1 if drivers_read(model.inputs) else recipe.bound_margin)
     least, most = max(low - margin, 0 if low >= 0 else -np.inf), high + margin
     digits = 1 - int(np.floor(np.log10(margin)))
-    least = round(least, digits) if (forecasts < least).any() else -np.inf
-    most = round(most, digits) if (forecasts > most).any() else np.inf
+    least = round(least, digits) if exact or (forecasts < least).any() else -np.inf
+    most = round(most, digits) if exact or (forecasts > most).any() else np.inf
     return replace(model, tokens=clipped(Term(model.tokens), least, most).tokens)
 
 
@@ -119,11 +119,11 @@ def standing_alone(name: str, model: Model, observed: Observed, recipe: Recipe) 
     cases = latest_cases(formula, observed, recipe)
     if name == FORMULA:
         rounded = tidying.rounded(tidying.refitted(formula, cases), cases)
-        return _guarded(rounded, cases, recipe)
-    if name == EVOLVED:
-        # Its bounds may be on the changes, which no range of the series can stand for.
-        differenced = isinstance(model, Transformed) and model.transform.trend != "none"
-        formula = FormulaModel.of(model) if differenced else formula
+        return _guarded(rounded, observed, cases, recipe)
+    bounded = isinstance(model, Transformed) and isinstance(model.model, Bounded)
+    if bounded and isinstance(model, Transformed) and model.transform.trend != "none":
+        # Its bounds are on the changes, which no range of the series can stand for.
+        formula, bounded = FormulaModel.of(model), False
     formula = replace(formula, tokens=rewritten(formula.tokens, cases))
     rounded = tidying.rounded(formula, cases, refit=False)
-    return _guarded(rounded, cases, recipe) if name == EVOLVED and not differenced else rounded
+    return _guarded(rounded, observed, cases, recipe) if bounded else rounded

@@ -21,6 +21,7 @@ from ..series.features import Feature
 from ..series.observed import Observed
 from ..series.rows import History, Rows
 from ..series.table import LagTable
+from .horizon import strays
 from .searcher import Run, Start
 
 
@@ -107,8 +108,12 @@ class Design:
 
     def linear_member(self) -> Model | None:
         """`linear` in the series' units, if it is stable or exact, as Fibonacci's rule is."""
-        stable = self.linear.exact or growth(self.linear.slopes) <= 1
-        return Transformed(self.linear_formula, self.transform) if stable else None
+        model = Transformed(self.linear_formula, self.transform)
+        if growth(self.linear.slopes) <= 1:
+            return model
+        if self.linear.exact and strays(model, self.observed, self.recipe):
+            return Transformed(self.bounded(self.linear_formula), self.transform)
+        return model if self.linear.exact else None
 
     def parameters(self, model: Model) -> int:
         """The numbers fitted for a model of the transformed series, the transform's included."""

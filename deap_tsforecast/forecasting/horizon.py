@@ -14,6 +14,9 @@ from ..series.observed import Observed
 from ..series.rows import History
 
 MOST_MEASURED = 1000  # steps ahead, from every held-out origin
+_STRAY_SPANS = 10  # how many times the series' length an exact rule is run for
+_STEADY = 0.9  # of the series' range: what its first half spans, if it is not growing
+_LOST = 1e-4  # of the series' range: a miss that is no longer rounding
 
 
 def recalls(model: Model) -> bool:
@@ -26,6 +29,22 @@ def within_range(model: Model, observed: Observed, margin: float) -> Bounded:
     values = observed.pooled().values
     room = margin * float(np.ptp(values))
     return Bounded(model, float(values.min()) - room, float(values.max()) + room)
+
+
+def strays(model: Model, observed: Observed, recipe: Recipe) -> bool:
+    """Whether an exact rule's rounding errors grow, and take it far outside a steady series' range.
+
+    Its run starts early in the series. One that keeps to the known values may rightly go anywhere.
+    """
+    values, origins = observed.filled, observed.latest_origins(recipe.most_rows)
+    origins = origins[origins >= model.reach - 1]
+    low, high = np.nanmin(values), np.nanmax(values)
+    if not len(origins) or np.ptp(values[: len(values) // 2]) < _STEADY * (high - low):
+        return False
+    steps = _STRAY_SPANS * len(origins)
+    run = model.paths(observed.history(), origins[:1], steps, observed.known_ahead)[0]
+    lost = np.abs(run - observed.actual(origins[:1], steps)[0]) > _LOST * (high - low)
+    return bool(lost.any() and ((run < 2 * low - high) | (run > 2 * high - low)).any())
 
 
 def paths_of(

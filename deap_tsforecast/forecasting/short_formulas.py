@@ -15,6 +15,7 @@ from ..models.transform import Transform, Transformed
 from ..series.observed import Observed
 from .alternatives import latest_cases, without_poles
 from .design import Design
+from .horizon import strays
 from .searcher import Searcher, Start
 
 
@@ -48,10 +49,12 @@ class ShortFormulas(NamedTuple):
         return self._replace(design=design, formulas=formulas)
 
     def member(self) -> Model | None:
-        """The best, as a member of an average: bounded, unless it is exact."""
-        if (formula := self.in_own_units(self.choice)) is None or self.exact:
+        """The best, as a member of an average: bounded, unless it is exact and never strays."""
+        formula = self.in_own_units(self.choice)
+        observed, recipe = self.design.observed, self.design.recipe
+        if formula is None or (self.exact and not strays(formula, observed, recipe)):
             return formula
-        cases = latest_cases(formula, self.design.observed, self.design.recipe)
+        cases = latest_cases(formula, observed, recipe)
         return replace(self.design, transform=Transform()).bounded(without_poles(formula, cases))
 
     def in_own_units(self, at: int) -> FormulaModel | None:

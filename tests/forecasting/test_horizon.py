@@ -7,6 +7,7 @@ import sympy
 from scipy.signal import lfilter
 
 import deap_tsforecast as tsf
+from deap_tsforecast.forecasting.horizon import strays
 
 QUICK = {"population": 20, "generations": 4, "runs": 1}
 
@@ -156,3 +157,30 @@ def test_a_tie_goes_to_the_systems_own_short_law():
     assert model.model_.inputs == {tsf.Lag(1), tsf.DriverLag("u", 0)}
     truth, noisy, u = driven(1, 1000)
     assert np.std(simulated(model, noisy, u) - truth[50:]) < 0.02
+
+
+@pytest.mark.parametrize("average", [True, False])
+def test_an_exact_rule_that_amplifies_its_rounding_does_not_run_away(average):
+    # On these lags the only rule of two waves is exact, and has a root outside the unit circle.
+    y = np.sin(0.3 * np.arange(600)) + np.sin(1.1 * np.arange(600))
+    model = tsf.Forecaster(lags=[1, 3, 5, 9], average=average, **QUICK).fit(y)
+    path = model.predict(6000)["forecast"].to_numpy()
+    assert path[0] == pytest.approx(np.sin(0.3 * 600) + np.sin(1.1 * 600), abs=1e-4)
+    assert np.abs(path).max() < 3
+
+
+def test_a_rule_is_bounded_only_if_its_run_loses_the_series_and_escapes():
+    times = np.arange(300)
+    wave, growth = np.sin(0.3 * times), 1.02**times
+    turn, root = 2 * np.cos(0.3), 1.2
+    stable = {tsf.Lag(1): turn, tsf.Lag(2): -1}
+    # The same wave obeys its rule times (1 - root * lag), which amplifies any error.
+    unstable = {tsf.Lag(1): turn + root, tsf.Lag(2): -1 - root * turn, tsf.Lag(3): root}
+    for y, weights, expected in (
+        (wave, stable, False),
+        (wave, unstable, True),
+        (growth, {tsf.Lag(1): 1.02}, False),
+        (growth, {tsf.Lag(1): 1.0201}, False),
+    ):
+        observed = tsf.Forecaster(**QUICK).fit(y).series_[None].observed
+        assert strays(tsf.FormulaModel.linear(weights), observed, tsf.Recipe()) is expected
