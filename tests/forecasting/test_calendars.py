@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import sympy
 from forecast_helpers import QUICK, driven, logistic, long_frame, mae, monthly, noise
+from scipy.signal import lfilter
 
 import deap_tsforecast as tsf
 
@@ -250,3 +251,15 @@ def test_a_stub_of_a_series_borrows_and_spoils_nothing():
     forecasts = tsf.PanelForecaster(**SETTINGS).fit(frame).predict(H)["forecast"].to_numpy()
     old, _, stub = forecasts.reshape(3, H) / [[1], [3], [2]]
     assert mae(old, TRUTH[-H:]) < 1.5 and mae(stub, TRUTH[-H:]) < 0.5 * TRUTH[-H:].std()
+
+
+def test_a_horizon_goes_to_effects_though_recursion_wins_the_first_step():
+    generator, times = np.random.default_rng(0), pd.date_range("2024", periods=4048, freq="h")
+    heat = 20 + lfilter([1], [1, -1.6, 0.62], generator.normal(0, 0.3, len(times)))
+    # Smooth noise is foreseen well one step ahead, and not at all after a few.
+    smooth = lfilter([1, 1.8, 0.9], [1, -1.5, 0.6], generator.normal(0, 0.03, len(times)))
+    truth = 50 + 5 * np.sin(np.pi * times.hour / 12) + 0.5 * np.abs(heat - 20)
+    y, exog = pd.Series(truth + smooth, times), pd.DataFrame({"heat": heat}, times)
+    model = tsf.Forecaster(horizon=48, known_ahead=["heat"]).fit(y[:-48], exog)
+    assert "baseline(" in model.formula()
+    assert tsf.metrics.rmse(y[-48:], model.predict(48)["forecast"]) < 1.5 * smooth.std()

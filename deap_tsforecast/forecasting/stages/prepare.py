@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._core.arrays import Floats
 from ...models.model import Model
 from ...models.screening import candidate_inputs
 from ...models.transform import Transform
@@ -37,6 +38,7 @@ class Problem:
     calendar: Calendar | None = None
     driver_lags: Sequence[DriverLag] = ()
     _losses: dict[Model, float] = field(default_factory=dict, init=False)
+    _by_step: dict[Model, Floats] = field(default_factory=dict, init=False)
 
     @cached_property
     def weighing(self) -> Observed:
@@ -55,18 +57,23 @@ class Problem:
         """A squared error that is only rounding."""
         return 1e-22 * float(np.nanvar(self.training.values)) + 1e-300
 
-    def held_out_error(self, model: Model, horizon: int | None) -> float:
-        """A log squared error on the weighing part. Without runs, the first step counts half."""
-        if self.run_steps:
-            return self.run_loss(model)
+    def _errors_by_step(self, model: Model, horizon: int | None) -> Floats:
+        """The log squared error of each step ahead on the weighing part; 0 if there is none."""
         observed, held = self.observed, self.held
-        if model not in self._losses:
+        if model not in self._by_step:
             steps = min(held, horizon or min(24, max(6, observed.period)), MOST_MEASURED)
             origins = np.arange(-held, 0) + observed.length - held - 1
             paths = model.paths(observed.history(), origins, steps, observed.known_ahead)
-            by_step = log_errors(paths, self.weighing.actual(origins, steps), self.least_error)
-            self._losses[model] = (by_step[0] + by_step.mean()) / 2 if by_step.size else 0.0
-        return self._losses[model]
+            errors = log_errors(paths, self.weighing.actual(origins, steps), self.least_error)
+            self._by_step[model] = errors if errors.size else np.zeros(1)
+        return self._by_step[model]
+
+    def held_out_error(self, model: Model, horizon: int | None, first: float = 0.5) -> float:
+        """A log squared error on the weighing part. Without runs, step 1 has the `first` share."""
+        if self.run_steps:
+            return self.run_loss(model)
+        by_step = self._errors_by_step(model, horizon)
+        return float(first * by_step[0] + (1 - first) * by_step.mean())
 
     def favours_effects(self, effects: Model, rivals: Sequence[Model], settings: Settings) -> bool:
         """Whether effects beat every rival, the first of which is smoothing.
@@ -77,7 +84,9 @@ class Problem:
         calendar, recipe = self.calendar, settings.recipe
         if calendar is None or calendar.certain:
             return calendar is not None
-        own, *errors = (self.held_out_error(one, settings.horizon) for one in (effects, *rivals))
+        # Recursion is at its best one step ahead, which says little about a horizon that is given.
+        horizon, first = settings.horizon, 0 if settings.horizon else 0.5
+        own, *errors = (self.held_out_error(one, horizon, first) for one in (effects, *rivals))
         luck = recipe.recursion_margin / math.sqrt(self.held)
         if calendar.short and errors[0] - min(errors) < math.log(recipe.decisive_gain) + 2 * luck:
             return own - errors[0] < math.log(recipe.decisive_gain) + luck
