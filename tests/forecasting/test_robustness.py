@@ -142,7 +142,8 @@ def test_bounds_are_finite_ordered_and_of_the_datas_order(
     assert np.isfinite(forecast).all(axis=None)
     assert (np.diff(forecast[["lo-95", "lo-80", "forecast", "hi-80", "hi-95"]]) >= 0).all()
     assert forecast.abs().max(axis=None) < 4 * y.abs().max()
-    if not lasts:  # the spike itself is not the data's order
+    # The spike itself is not the data's order, unless it could pass for part of the wave.
+    if not lasts and 10**digits > 5 * wave:
         assert forecast.sub(100).abs().max(axis=None) < 30 + 20 * wave
 
 
