@@ -106,6 +106,11 @@ class Design:
         """`linear` as a model."""
         return FormulaModel.linear(self.linear.weights)
 
+    @property
+    def steady(self) -> bool:
+        """Whether the transform takes out neither a trend nor a season."""
+        return self.transform.trend == "none" and not self.transform.season
+
     def linear_member(self) -> Model | None:
         """`linear` in the series' units, if it is stable or exact, as Fibonacci's rule is."""
         model = Transformed(self.linear_formula, self.transform)

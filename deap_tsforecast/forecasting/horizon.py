@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.arrays import Floats, Ints
+from ..models.average import ModelAverage
 from ..models.bounded import Bounded
 from ..models.model import Model
 from ..models.recipe import Recipe
@@ -57,6 +58,14 @@ def paths_of(
         history = replace(history, values=np.append(before, history.values), drivers={})
         origins = origins + len(before)
     return model.paths(history, origins, steps, observed.known_ahead)
+
+
+def combined_paths(
+    average: ModelAverage, observed: Observed, history: History, origins: Ints, steps: int
+) -> Floats:
+    """The `paths_of` an average's members, combined by its weights."""
+    each = [paths_of(own, observed, history, origins, steps).ravel() for own in average.models]
+    return average.combine(np.array(each)).reshape(len(origins), steps)
 
 
 def spread(first: int, last: int, count: int) -> Ints:

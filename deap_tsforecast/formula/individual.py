@@ -72,7 +72,7 @@ def __getattr__(name: str) -> type[Formula]:
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-def rewritten(individual: Any, nodes: list[Any]) -> tuple[Any]:
+def with_nodes(individual: Any, nodes: list[Any]) -> tuple[Any]:
     """Give an individual other nodes, and return it unscored, as a mutation does."""
     list.__init__(individual, nodes)
     del individual.fitness.values

@@ -11,7 +11,7 @@ from .._core.arrays import Floats
 from .constant_fitting import fit_forest
 from .engine import terms
 from .expression import Call, Tokens, evaluate
-from .individual import rewritten
+from .individual import with_nodes
 from .primitives import ADD, SUB
 from .scoring import FormulaScorer
 from .sets import constant_node
@@ -43,7 +43,7 @@ def mutConstants(individual: Any, scorer: FormulaScorer, steps: int = 5) -> tupl
     """
     forest, nodes = scorer.forest_of([individual])
     fitted = fit_forest(forest, scorer, steps, nodes)
-    return rewritten(individual, scorer.language.unpack(fitted, nodes)[0])
+    return with_nodes(individual, scorer.language.unpack(fitted, nodes)[0])
 
 
 def _spell(tokens: Tokens, scorer: FormulaScorer) -> list[Any] | None:
@@ -91,7 +91,7 @@ def mutSimplify(individual: Any, scorer: FormulaScorer) -> tuple[Any]:
     nodes = _spell(simplify(next(scorer.tokens(*scorer.forest_of([individual])))), scorer)
     if nodes is None or len(nodes) >= len(individual):
         return (individual,)
-    return rewritten(individual, nodes)
+    return with_nodes(individual, nodes)
 
 
 def mutTidy(individual: Any, scorer: FormulaScorer) -> tuple[Any]:
@@ -107,7 +107,7 @@ def mutTidy(individual: Any, scorer: FormulaScorer) -> tuple[Any]:
     if scorer.power != 2 or scorer.language.symbols is None:
         return (individual,)
     nodes = _spell(tidy(scorer.model(individual), scorer.table).tokens, scorer)
-    return (individual,) if nodes is None else rewritten(individual, nodes)
+    return (individual,) if nodes is None else with_nodes(individual, nodes)
 
 
 def _significant(columns: Floats, target: Floats, threshold: float) -> list[int]:
@@ -181,4 +181,4 @@ def mutPrune(individual: Any, scorer: FormulaScorer, threshold: float | None = N
         return (individual,)
     # The intercept carries the level, so any constant will do.
     kept = kept or [[_constant(0.0, scorer) or gp.Terminal(0.0, False, language.types[0])]]
-    return rewritten(individual, _sum(kept, pluses[0] if pluses else None))
+    return with_nodes(individual, _sum(kept, pluses[0] if pluses else None))

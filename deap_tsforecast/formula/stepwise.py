@@ -11,7 +11,7 @@ from .._core import checks
 from .._core.arrays import Floats
 from .engine import machine, terms
 from .engine.forest import Forest
-from .individual import rewritten
+from .individual import with_nodes
 from .primitives import ADD, CONSTANT, MAX, MUL, SUB
 from .run_scoring import FreeRunScorer
 from .variation import MAX_SIZE, size_limits
@@ -201,7 +201,7 @@ def mutGrow(
     leaders = np.unique(-gains.astype(np.float32), return_index=True)[1][:tries]
     nodes, error = old.best([old.sum | {new[at]: 0.0} for at in leaders], steps)
     if error < old.error and gp.PrimitiveTree(nodes).height <= max_height:
-        return rewritten(individual, nodes)
+        return with_nodes(individual, nodes)
     return (individual,)
 
 
@@ -229,7 +229,7 @@ def mutDrop(individual: Any, scorer: FreeRunScorer, tries: int = 2, steps: int =
         moved = weights - inverse[at] * weights[at] / inverse[at, at]
         pairs = enumerate(zip(old.sum, moved.tolist(), strict=True))
         sums.append(dict(pair for other, pair in pairs if other != at))
-    return rewritten(individual, old.best(sums, steps)[0])
+    return with_nodes(individual, old.best(sums, steps)[0])
 
 
 def count_terms(individual: Any, scorer: FreeRunScorer) -> int:

@@ -16,7 +16,7 @@ from ...models.recipe import Recipe
 from ...models.skill import Skill
 from ...models.widths import Widths, width_features
 from ...series.observed import Observed
-from ..horizon import MOST_MEASURED, paths_of, recalls, spread
+from ..horizon import MOST_MEASURED, combined_paths, recalls, spread
 from ..settings import Settings
 from .choose import Choice
 from .prepare import Problem
@@ -57,8 +57,7 @@ def calibrate_alone(
     affordable = max(recipe.fewest_to_shape, recipe.analogue_steps // steps)
     kept = spread(-held, -1, affordable if recalls(model) else held)
     origins, baseline, history = origins[kept], baseline[kept], observed.history()
-    each = [paths_of(own, observed, history, origins, steps).ravel() for own in model.models]
-    forecasts = model.combine(np.array(each)).reshape(len(origins), steps)
+    forecasts = combined_paths(model, observed, history, origins, steps)
     actual = observed.actual(origins, steps)
     intervals = intervals.rescaled(
         *(intervals.misses(own, actual) for own in (forecasts, baseline))

@@ -21,19 +21,15 @@ from ...series.metrics import crps
 from ...series.terminals import waves
 from ..design import Design
 from ..drawn import centred, has_trend
-from ..horizon import paths_of, spread
+from ..horizon import combined_paths, spread
 from ..searcher import Run, Searcher, Start
 from .choose import Choice
 from .prepare import Problem
 
 
-def _is_steady(design: Design) -> bool:
-    return design.transform.trend == "none" and not design.transform.season
-
-
 def _design(designs: Sequence[Design], intervals: Intervals) -> Design:
     """A steady series as it is, since networks can skew by themselves; else the likeliest."""
-    steady = _is_steady(designs[0])
+    steady = designs[0].steady
     chosen = designs[0] if steady else min(designs, key=Design.linear_score)
     transform = chosen.transform
     if not steady and transform.power == "none" and intervals.power < 1:
@@ -76,8 +72,7 @@ def _loses(problem: Problem, mixture: Model, point: ModelAverage, intervals: Int
     steps = min(recipe.mixture_steps, len(intervals.scales), problem.held)
     origins = spread(-problem.held, -1, recipe.mixture_origins) + observed.length - 1
     future = observed.history(steps), origins, steps
-    each = [paths_of(own, observed, *future).ravel() for own in point.models]
-    forecasts = point.combine(np.array(each)).reshape(len(origins), 1, steps)
+    forecasts = combined_paths(point, observed, *future)[:, None]
     plain = intervals.bound(forecasts, (2 * np.arange(count)[:, None] + 1) / count - 1)
     drawn = drawn_paths(mixture, *future, observed.known_ahead, count, seed=0)
     drawn = centred(drawn, forecasts, intervals) if has_trend(mixture) else drawn
@@ -96,7 +91,7 @@ def _loses(problem: Problem, mixture: Model, point: ModelAverage, intervals: Int
     gaps = losses[:, 0] - losses[:, 1]
     independent = min(len(gaps), problem.held / math.sqrt(steps))
     first = problem.designs[0]
-    trusted = _is_steady(first) or len(first.table) >= recipe.mixture_trusted_rows
+    trusted = first.steady or len(first.table) >= recipe.mixture_trusted_rows
     proof = recipe.mixture_proof if trusted else -recipe.mixture_short_proof
     return len(gaps) > 1 and gaps.mean() * math.sqrt(independent) > proof * gaps.std()
 

@@ -127,7 +127,7 @@ def _effects(problem: Problem, searcher: Searcher) -> list[Candidate]:
 
 def _worth_probing(designs: Sequence[Design]) -> Sequence[Design]:
     first = designs[0]
-    if first.transform.trend == "none" and not first.transform.season:
+    if first.steady:
         # On a steady series a formula can bend by itself, and a power would only distort the error.
         return [first]
     if len(first.linear_table) < first.recipe.rows_to_probe_all:
