@@ -26,12 +26,9 @@ from ..models.skill import Skill
 from ..models.transform import Transform, Transformed
 from ..models.widths import Widths
 from ..series.coercion import as_series, is_indexed, time_index
-from ..series.features import DriverLag, Lag
-from ..series.interchange import pandas_exog, pandas_y
-from ..series.memory import Analogue
+from ..series.interchange import pandas_y
 from ..series.observed import Observed
 from ..series.rows import History, Rows, steps_ahead
-from ..series.summaries import Static
 from ..series.timeline import MAX_HORIZON
 from .alternatives import EFFECTS, Alternative
 from .drawn import DRAWN_STEPS, FEWEST_PATHS, INTERVAL_PATHS, centred, drawn_columns, has_trend
@@ -137,60 +134,6 @@ class Fitted:
             if np.allclose(self.model.predict(rows), rows.target, 0, self._rounding):
                 return replace(self, series=unexamined)
         return replace(self, series=self.series.following(observed, self._unanimous))
-
-    def started_from(self, y: Any, exog: Any) -> "Fitted":
-        """The same members at the end of another history, which is taken as it is.
-
-        Bare values start where the training series did, and bare drivers may go on after them.
-        """
-        y, exog = pandas_y(y), pandas_exog(exog)
-        series, known = as_series(y), self.observed
-        if not is_indexed(y):
-            y = series = series.set_axis(known.timeline.times(0, len(series)))
-        if exog is not None and not known.drivers:
-            raise ValueError("drivers were given, but the model was fitted with none")
-        observed = known.reading(series, None, y)
-        end, times = len(observed.values), y.index
-        if exog is not None and not is_indexed(exog):
-            further = max(0, len(pd.DataFrame(exog)) - len(times))
-            times = time_index(times).append(observed.times(end, end + further))
-        observed = observed.merged(None, exog, times)
-        for name in sorted(drivers_read(self.model.inputs)):
-            if not observed.drivers[name].size:
-                raise ValueError(f"the model reads the driver {name!r}; give its past in exog")
-        if observed.first == known.first and np.array_equal(
-            observed.values[: len(known.values)], known.values, equal_nan=True
-        ):
-            return self.following(observed)
-        lags = [own.reach for own in self.model.inputs if isinstance(own, Lag | DriverLag)]
-        lags += [own.window for own in self.model.inputs if isinstance(own, Analogue)]
-        if observed.length < max(lags, default=1):
-            raise ValueError(f"the model reads {max(lags)} values, but y has {observed.length}")
-        earlier = (*known.earlier, replace(self.series.adjusted, earlier=()))
-        fresh = Cleaned(replace(observed, earlier=earlier), recipe=self.series.recipe)
-        return replace(self, series=fresh, model=self.current_model, mixture=self.current_mixture)
-
-    def updated(self, y: Any, exog: Any) -> "Fitted":
-        """With new observations. Bare values follow the last one; a Series goes by its index."""
-        observed, end = self.observed, len(self.observed.values)
-        y = pandas_y(y)
-        series = as_series([y] if np.isscalar(y) else y)
-        if not is_indexed(y):
-            series = series.set_axis(observed.times(end, end + len(series)))
-        index = y.index if is_indexed(y) else series.index
-        if exog is not None and not observed.drivers:
-            raise ValueError("drivers were given, but the model was fitted with none")
-        merged = observed.merged(series, exog, index)
-        unnumbered = isinstance(index, pd.RangeIndex) and index[0] == 0 and len(index) < end
-        if unnumbered and not np.array_equal(merged.values, observed.values, equal_nan=True):
-            raise ValueError(
-                "y is indexed from 0, so it would overwrite the start of the series; "
-                "give it its times, or pass y.to_numpy() to append it"
-            )
-        absent = [name for name, own in merged.drivers.items() if own is observed.drivers[name]]
-        changing = drivers_read(own for own in self.model.inputs if not isinstance(own, Static))
-        merged.require(changing.intersection(absent), end, len(merged.values))
-        return self.following(merged)
 
     def _ahead(self, h: int, exog: Any, strict: bool = True) -> tuple[History, Ints, int]:
         """The history with room for `h` more steps, its last known position, and the steps on."""

@@ -15,6 +15,7 @@ from ..series.memory import with_errors
 from ..series.observed import Observed
 from . import explaining, report
 from .backtest import Backtest, run_backtest
+from .continuing import started_from, updated
 from .estimator import Estimator
 from .fitted import Fitted, warn_of_gaps
 from .fitting import cleaned, fit_series, with_only
@@ -102,7 +103,7 @@ class Forecaster(Estimator):
 
     def _start(self, y: Any, exog: Any) -> tuple[Fitted, Any]:
         """What a forecast starts from, and the future drivers that it does not hold yet."""
-        return (self._fitted, exog) if y is None else (self._fitted.started_from(y, exog), None)
+        return (self._fitted, exog) if y is None else (started_from(self._fitted, y, exog), None)
 
     def predict(
         self, h: int, level: Levels = None, exog: Any = None, *, y: Any = None
@@ -169,7 +170,7 @@ class Forecaster(Estimator):
         :param y: Bare values follow the last one. A Series goes by its index, so it may revise.
         :param exog: The drivers at those times, and any of their future.
         """
-        self._series = {None: self._fitted.updated(y, exog)}
+        self._series = {None: updated(self._fitted, y, exog)}
         return self
 
     def restart(self, y: Any, exog: Any = None) -> Self:
@@ -178,7 +179,7 @@ class Forecaster(Estimator):
         :param y: The history. Nothing is refitted.
         :param exog: Its drivers, and any of their future.
         """
-        self._series = {None: self._fitted.started_from(y, exog)}
+        self._series = {None: started_from(self._fitted, y, exog)}
         return self
 
     def backtest(

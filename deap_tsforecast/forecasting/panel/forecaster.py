@@ -20,6 +20,7 @@ from ...series.observed import Observed
 from ...series.timeline import MAX_HORIZON
 from .. import explaining, report
 from ..backtest import Backtest, first_cutoff, run_backtest
+from ..continuing import updated
 from ..estimator import Estimator
 from ..fitted import FallbackWarning, Fitted, warn_of_gaps
 from ..fitting import cleaned, fit_alone
@@ -46,7 +47,7 @@ def _updated(fitted: Fitted, rows: pd.DataFrame) -> Fitted:
     drivers = drivers_of(rows) if fitted.observed.drivers else None
     if drivers is not None and rows["y"].isna().all():  # these rows only carry future drivers
         return fitted.following(fitted.observed.merged(None, drivers, rows.index))
-    return fitted.updated(observed_y(rows), drivers)
+    return updated(fitted, observed_y(rows), drivers)
 
 
 def _own_fit(settings: Settings, deadline: float, job: tuple[Cleaned, Shared | None]) -> Fitted:
