@@ -1,6 +1,7 @@
 """What IPython makes of models, summaries and results."""
 
 import random
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,6 +12,7 @@ from IPython.core.formatters import DisplayFormatter
 
 import deap_tsforecast as tsf
 from deap_tsforecast.formula.expression import CALLS
+from deap_tsforecast.models.effects.terms import Effect
 from deap_tsforecast.models.html_tables import FormulaFrame
 from deap_tsforecast.models.listing import individuals_frame
 
@@ -74,10 +76,18 @@ def test_a_names_special_characters_stand_outside_text_where_mathjax_reads_them(
 
 def test_what_has_no_equation_is_text():
     deep = tsf.FormulaModel((*[CALLS["tanh"]] * 900, tsf.Lag(1)))
-    effects = tsf.fit_effects(monthly(60), 3, evolve=False)
-    for model in (deep, effects):
-        assert shown(model) == {"text/plain": str(model)}
-    assert r"\text{effects model of " in lines(tsf.ModelAverage([lag(1), effects]))[1]
+    assert shown(deep) == {"text/plain": str(deep)}
+    assert r"\text{formula model of y[t-1]}" in lines(tsf.ModelAverage([lag(1), deep]))[1]
+
+
+@pytest.mark.parametrize(("log", "form"), [(False, "{}"), (True, r"\exp({})")])
+def test_effects_are_an_equation_beside_their_baseline(log, form):
+    effects = (Effect((tsf.DriverLag("heat", 0), tsf.DriverLag("wind", 2)), -0.25),)
+    bare = tsf.fit_effects(monthly(60), 3, evolve=False)
+    ranges = dict.fromkeys(("heat", "wind"), (0, 1, 2))
+    model = replace(bare, effects=effects, log=log, ranges=ranges)
+    total = r"\text{baseline} - 0.25\,\text{heat}_{t}\,\text{wind}_{t-2}"
+    assert lines(model) == ["y_{t} &= " + form.format(total)]
 
 
 def test_a_forecaster_is_its_summary():

@@ -157,7 +157,7 @@ class Model(Protocol):
         raise ValueError(f"a {self.kind or type(self).__name__} has no formula")
 
     def to_latex(self, digits: int = 4) -> str:
-        """A bare formula as LaTeX. For any other model, use `FormulaModel.of(model).to_latex()`.
+        """A bare formula, or effects, as LaTeX. For others use `FormulaModel.of(model).to_latex()`.
 
         :param digits: The significant figures of each number.
         """

@@ -19,6 +19,7 @@ from ..bounded import clipped
 from ..decomposition import response_curve
 from ..model import Model, Primitives, Reader
 from ..simulation import drivers_read, observed_for
+from ..symbolic import symbol, to_latex
 from .baseline import SeasonalBaseline
 from .smoothed import SmoothedBaseline
 from .terms import Effect, part_of, product, spelled, term_from_data, term_to_data
@@ -150,6 +151,18 @@ class EffectsModel(Model):
     def expression(self, read: Reader) -> Any:
         total = read(BaselineOf(self)) + self._printed(read)
         return np.exp(total) if self.log else total
+
+    def to_latex(self, digits: int = 4) -> str:
+        """Its printed effects as LaTeX, without the limits on its drivers.
+
+        :param digits: The significant figures of each number.
+        """
+        import sympy
+
+        baseline, effects = BaselineOf(self), (own for own in self.effects if not own.is_wave)
+        terms = (math.prod(map(symbol, own.term), start=own.weight) for own in effects)
+        total = to_latex(sympy.Add(symbol(baseline), *terms), [baseline, *self.inputs], digits)
+        return rf"\exp({total})" if self.log else total  # a line can break inside plain brackets
 
     def paths(
         self, history: History, origins: Ints, steps: int, known_ahead: Collection[str] = ()
