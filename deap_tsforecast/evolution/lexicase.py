@@ -12,9 +12,8 @@ from .._core import checks
 from .._core.arrays import Floats, Ints
 from .._core.draws import generator
 from ..formula.scoring import FormulaScorer
-from ..models.case_errors import EVERY_CASE, case_error_function
+from ..models.case_errors import EVERY_CASE
 from ..network.scoring import NetworkScorer
-from ..series.metrics import distribution_score
 from .case_filter import winners
 from .population import Listed, Packed, Population
 from .selection import is_case_by_case, nobody_wanted
@@ -57,12 +56,7 @@ def _errors_of(individuals: Sequence[Any], scorer: Any, cases: Ints | slice) -> 
     """Lines of errors on some cases, and the line of each individual."""
     if isinstance(scorer, FormulaScorer):
         return scorer.case_errors(*scorer.forest_of(individuals), cases)
-    if distribution_score(scorer.metric):
-        errors = np.array([scorer.distribution_scores(own, cases) for own in individuals])
-    else:
-        forecasts = np.array([scorer.forecasts(own)[cases] for own in individuals])
-        errors = case_error_function(scorer.metric, scorer.scored_rows)(forecasts, cases)
-    return errors, np.arange(len(errors))
+    return scorer.case_errors(individuals, cases), np.arange(len(individuals))
 
 
 def _sample(population: Population, total: int, downsample: float, max_cases: int) -> Ints | slice:

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from .._core.arrays import Bits, Floats
-from ..models.case_errors import EVERY_CASE
+from ..models.case_errors import EVERY_CASE, as_fitness
 from ..models.fitness import MAX_OBJECTIVES, Score
 from .engine.forest import Forest
 from .run_scoring import FreeRunScorer
@@ -80,21 +80,6 @@ def _objective_values(
     return values
 
 
-def _case_values(
-    forest: Forest, nodes: Sequence[Any] | None, scorer: FormulaScorer, weights: Sequence[float]
-) -> Floats:
-    count = len(scorer.scored_rows)
-    if len(weights) != count:
-        raise ValueError(
-            f"a fitness with {len(weights)} weights needs as many objectives=[...] from the "
-            f"toolbox; for a value on each case it needs {count} weights"
-        )
-    errors, lines = scorer.case_errors(forest, nodes, EVERY_CASE)
-    # DEAP's automatic epsilon is NaN where most errors are infinite, and then keeps nobody.
-    errors[~(errors < 1e300).all(axis=1)] = 1e301
-    return errors[lines]
-
-
 def fitness_values(
     forest: Forest,
     nodes: Sequence[Any] | None,
@@ -109,12 +94,13 @@ def fitness_values(
     )
     if objectives is None and len(weights) <= 2:
         return scorer.fitness(errors, forest.sizes, weights), errors
-    if max(weights) >= 0:
-        raise ValueError("objectives and errors on cases are minimised, so need negative weights")
     if cases is not None and not (objectives and set(objectives) <= {"error", *_COUNTS}):
         raise ValueError("data inheritance measures only the toolbox's own error")
     if objectives is None:
-        return _case_values(forest, nodes, scorer, weights), errors
+        by_case, lines = scorer.case_errors(forest, nodes, EVERY_CASE)
+        return as_fitness(by_case, weights)[lines], errors
+    if max(weights) >= 0:
+        raise ValueError("objectives are minimised, so need negative weights")
     if len(objectives) != len(weights):
         raise ValueError(f"the fitness has {len(weights)} weights for {len(objectives)} objectives")
     return _objective_values(forest, nodes, errors, scorer, objectives), errors

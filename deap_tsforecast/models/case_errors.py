@@ -1,6 +1,6 @@
 """The error of each forecast by itself, for selection that looks at one case at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -46,6 +46,20 @@ def case_error_function(metric: Metric, rows: Rows) -> CaseErrors:
             misses *= 1 / np.abs(actual) if metric in ("mape", "worst_ape") else unit
             return misses
 
+    return errors
+
+
+def as_fitness(errors: Floats, weights: Sequence[float]) -> Floats:
+    """Lines of errors on every case, as the values of a fitness with a weight for each case."""
+    if len(weights) != errors.shape[1]:
+        raise ValueError(
+            f"a fitness with {len(weights)} weights needs as many objectives; "
+            f"for a value on each case it needs {errors.shape[1]} weights"
+        )
+    if max(weights) >= 0:
+        raise ValueError("errors on cases are minimised, so need negative weights")
+    # DEAP's automatic epsilon is NaN where most errors are infinite, and then keeps nobody.
+    errors[~(errors < 1e300).all(axis=1)] = 1e301
     return errors
 
 

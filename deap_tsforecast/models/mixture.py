@@ -23,7 +23,7 @@ _NODES, _SHARES = np.polynomial.hermite_e.hermegauss(5)
 _APART = 0.9
 
 
-def _mean_distance(centres: Floats, deviations: Floats) -> Floats:
+def mean_distance(centres: Floats, deviations: Floats) -> Floats:
     """The mean absolute value of normal variables."""
     from scipy.special import erf  # slow to import
 
@@ -183,13 +183,16 @@ class Mixture:
 
         :param actual: One number, or one for each row.
         """
-        misses = _mean_distance(self._gaps("actual", actual), self.deviations)
+        return self.crps_from(mean_distance(self._gaps("actual", actual), self.deviations))
+
+    def crps_from(self, misses: Floats) -> Floats:
+        """`crps`, given each component's mean distance from each row's actual value."""
         return self._average(misses) - self._distance_between_draws() / 2
 
     def _distance_between_draws(self) -> Floats:
         def pairs(span: slice) -> Floats:
             means, deviations = self.means[span, None], self.deviations[span, None]
-            return _mean_distance(means - means.mT, np.hypot(deviations, deviations.mT))
+            return mean_distance(means - means.mT, np.hypot(deviations, deviations.mT))
 
         if len(self.means) == 1:
             return self._average(self.weights @ pairs(slice(1))[0])

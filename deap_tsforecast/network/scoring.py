@@ -1,8 +1,8 @@
 """Errors and fitness of networks: learned on a table's earlier rows, scored on its later ones."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from .._core import checks
 from .._core.arrays import Floats, Ints
 from .._core.pickling import Shipped
 from .._core.thinning import thinned
+from ..models.case_errors import EVERY_CASE, CaseErrors, as_fitness, case_error_function
 from ..models.fitness import Score, objectives
-from ..models.mixture import Mixture
+from ..models.mixture import Mixture, mean_distance
 from ..models.model import Model
 from ..series.cases import CaseTable
 from ..series.metrics import Metric, distribution_score, score_function
@@ -27,6 +28,7 @@ from .variables import Variable
 
 _WORST_LOG_SCORE = 300.0
 _MOST_SCORED = 20_000  # rows whose distributions a fitness scores, since each is costly
+_KEPT_STATES = 256  # networks share most states of the target, whose distances are costly
 _BLOCK = 4096  # rows whose work arrays stay in the processor's cache
 
 
@@ -52,12 +54,18 @@ def _error_function(metric: Metric, rows: Rows) -> Callable[[Any], float]:
 class _Target:
     """One form of the target: its moments at each rank when learning, and its scored values."""
 
-    def __init__(self, form: Quantity, learning: Rows, scored: Rows, ranks: States) -> None:
+    def __init__(
+        self, form: Quantity, learning: Rows, scored: Rows, ranks: States, sampled: Ints
+    ) -> None:
         values, ranks = form.read(learning), ranks[: len(learning)]
         self.counts, self.sums = np.bincount(ranks), np.bincount(ranks, values)
         self.centres = self.sums / np.maximum(self.counts, 1)
         self.squares = np.bincount(ranks, (values - self.centres[ranks]) ** 2)
         self.base, self.actual = form.base(scored), form.read(scored)
+        sample = self.actual[sampled]
+        self.distances = lru_cache(_KEPT_STATES)(
+            lambda mean, deviation: mean_distance(sample - mean, deviation)
+        )
 
     def means(self, firsts: States) -> Floats:
         """The mean in each state, given the least rank of each."""
@@ -120,7 +128,7 @@ class NetworkScorer(Shipped):
             points[:] = thresholds(columns[0])
             ranks[:] = points.searchsorted(np.concatenate(columns), "right")
         self._targets = [
-            _Target(form, *periods, ranks)
+            _Target(form, *periods, ranks, self._sampled)
             for form, ranks in zip(targets, self._ranks[len(inputs) :], strict=True)
         ]
 
@@ -148,7 +156,7 @@ class NetworkScorer(Shipped):
         target, chances, patterns, firsts = self._posteriors(individual)
         return target.base + np.einsum("s,sp->p", target.means(firsts), chances).take(patterns)
 
-    def distribution_scores(self, individual: TreeOfTrees, cases: Ints | slice) -> Floats:
+    def _distribution_scores(self, individual: TreeOfTrees, cases: Ints | slice) -> Floats:
         """An individual's CRPS, or its log score if that is the metric, in some scored rows."""
         target, chances, patterns, firsts = self._posteriors(individual)
         patterns, actuals = patterns[cases], target.actual[cases]
@@ -159,15 +167,37 @@ class NetworkScorer(Shipped):
             scores[block] = -mixture.log_density(actual) if by_logs else mixture.crps(actual)
         return scores
 
+    def _sampled_crps(self, individual: TreeOfTrees) -> Floats:
+        target, chances, patterns, firsts = self._posteriors(individual)
+        means, deviations = target.components(firsts)
+        mixture = Mixture(chances.take(patterns[self._sampled], axis=1).T, means, deviations)
+        return mixture.crps_from(np.array([*map(target.distances, means[0], deviations[0])]).T)
+
+    @cached_property
+    def _case_errors_of(self) -> CaseErrors:
+        return case_error_function(self.metric, self.scored_rows)
+
+    def case_errors(self, individuals: Sequence[TreeOfTrees], cases: Ints | slice) -> Floats:
+        """A line for each individual: its error on each of some `scored_rows`."""
+        if self._of_distributions:
+            return np.array([self._distribution_scores(own, cases) for own in individuals])
+        forecasts = np.array([self.forecasts(own)[cases] for own in individuals])
+        return self._case_errors_of(forecasts, cases)
+
     def error(self, individual: TreeOfTrees) -> float:
         """An individual's error on `scored_rows`, before any penalty."""
+        if self._of_distributions == "crps":
+            return float(self._sampled_crps(individual).mean())
         if self._of_distributions:
-            return float(self.distribution_scores(individual, self._sampled).mean())
+            return float(self._distribution_scores(individual, self._sampled).mean())
         return self.error_of(self.forecasts(individual))
 
     def score(self, individual: TreeOfTrees, error: float) -> Score:
         """The fitness values of an individual with this error."""
         size, weights, loss = len(individual), individual.fitness.weights, error
+        if len(weights) > 2:
+            by_case = as_fitness(self.case_errors([individual], EVERY_CASE), weights)
+            return Score.of(by_case[0].tolist(), error)
         if self._of_distributions == "log_score":
             # Penalties and selection need a loss that is never negative, and stays finite.
             loss = math.exp(min(error, _WORST_LOG_SCORE))

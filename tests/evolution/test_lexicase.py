@@ -118,6 +118,25 @@ def test_networks_are_selected_on_their_held_out_rows(metric):
     assert log[-1]["mean"] < log[0]["mean"]
 
 
+@pytest.mark.parametrize("metric", ["mae", "crps"])
+def test_a_network_may_have_a_fitness_for_each_case(metric):
+    class CaseNetwork(tsf.TreeOfTrees):
+        fitness_class = creator.CaseErrors
+
+    options = {"metric": metric, "individual": CaseNetwork}
+    toolbox = tsf.network_toolbox(TABLE, split=len(TABLE) - len(SHORT), **options)
+    toolbox.register("select", tools.selAutomaticEpsilonLexicase)
+    population, log = evolve(toolbox, 4, 20)
+    model, rows = toolbox.scored_model(population[0]), toolbox.scored_rows
+    misses = np.abs(model.predict(rows) - rows.target)
+    expected = misses if metric == "mae" else model.mixture(rows).crps(rows.target)
+    np.testing.assert_allclose(population[0].fitness.values, expected, atol=1e-9)
+    assert log[-1]["mean"] < log[0]["mean"]
+    algorithms.eaSimple(population, toolbox, 0.9, 0.2, 1, verbose=False)
+    with pytest.raises(ValueError, match="for a value on each case it needs 5 weights"):
+        evolve(tsf.network_toolbox(TABLE, split=len(TABLE) - 5, **options))
+
+
 @pytest.mark.parametrize("kind", [tsf.Formula, tsf.FormulaMax])
 def test_a_formula_that_fails_outside_the_sample_is_not_chosen(kind):
     toolbox = tsf.formula_toolbox(tsf.LagTable([1.0] * 50 + [0, 2], 1), scaling=None)
