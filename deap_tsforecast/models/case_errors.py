@@ -53,8 +53,8 @@ def as_fitness(errors: Floats, weights: Sequence[float]) -> Floats:
     """Lines of errors on every case, as the values of a fitness with a weight for each case."""
     if len(weights) != errors.shape[1]:
         raise ValueError(
-            f"a fitness with {len(weights)} weights needs as many objectives; "
-            f"for a value on each case it needs {errors.shape[1]} weights"
+            f"a fitness with {len(weights)} weights needs as many objectives=[...] from "
+            f"formula_toolbox; for a value on each case it needs {errors.shape[1]} weights"
         )
     if max(weights) >= 0:
         raise ValueError("errors on cases are minimised, so need negative weights")
