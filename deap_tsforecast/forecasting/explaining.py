@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 
 from .._core import checks
+from .._core.arrays import Ints
 from ..models.decomposition import response_curve
 from ..models.effects.filtering import latest_part
+from ..models.effects.model import EffectsModel
+from ..models.model import Model
 from ..models.simulation import drivers_read
 from ..series.rows import History, Rows
 from .fitted import Fitted
@@ -24,8 +27,12 @@ def _latest_rows(history: History, length: int) -> Rows:
     return Rows(history, np.arange(max(0, length - 1 - _ROWS), max(1, length - 1)))
 
 
-def _shares(moves: dict[Any, float]) -> dict[Any, float]:
-    return {key: move / (sum(moves.values()) or 1) for key, move in moves.items()}
+def _moves(member: Model, rows: Rows, order: Ints) -> list[tuple[str, float]]:
+    """How far a member's forecasts move when each of its inputs, or its parts, is shuffled."""
+    if isinstance(member, EffectsModel):
+        parts = member.parts(rows).items()
+        return [(name, float(np.nansum(np.abs(own[order] - own)))) for name, own in parts]
+    return [(feature.label, move) for feature, move in member.sensitivities(rows, order).items()]
 
 
 def importance(fitted: Fitted) -> pd.Series:
@@ -37,13 +44,11 @@ def importance(fitted: Fitted) -> pd.Series:
         times = np.arange(first, max(1, observed.length - 1))
         rows = Rows(rows.history, np.sort(np.random.default_rng(0).permutation(times)[: 2 * _ROWS]))
     order = np.random.default_rng(0).permutation(len(rows))
-    if fitted.effects:
-        parts = fitted.effects.parts(rows).items()
-        shares = _shares({name: float(np.nansum(np.abs(own[order] - own))) for name, own in parts})
-    else:
-        for member, weight in zip(fitted.model.models, fitted.model.weights, strict=True):
-            for feature, share in _shares(member.sensitivities(rows, order)).items():
-                shares[feature.label] = shares.get(feature.label, 0) + weight * share
+    for member, weight in zip(fitted.model.models, fitted.model.weights, strict=True):
+        moves = _moves(member, rows, order)
+        total = sum(move for _, move in moves) or 1
+        for label, move in moves:
+            shares[label] = shares.get(label, 0) + weight * (move / total)
     series = pd.Series(shares, name="importance", dtype=float).sort_index()
     return series.sort_values(ascending=False, kind="stable")
 

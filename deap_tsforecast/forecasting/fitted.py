@@ -83,9 +83,9 @@ class Fitted:
 
     @property
     def effects(self) -> EffectsModel | None:
-        """The model of effects, if that is what forecasts."""
-        first = self.model.models[0]
-        return first if isinstance(first, EffectsModel) else None
+        """The model of effects, if it alone forecasts. A panel may blend it with other members."""
+        first, *others = self.model.models
+        return first if isinstance(first, EffectsModel) and not others else None
 
     @property
     def floor(self) -> float:

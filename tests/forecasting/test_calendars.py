@@ -1,5 +1,7 @@
 """Seasons, holidays and drivers through the forecasters, against planted truths."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from forecast_helpers import QUICK, driven, logistic, long_frame, mae, monthly, 
 from scipy.signal import lfilter
 
 import deap_tsforecast as tsf
+from deap_tsforecast.forecasting.explaining import importance
 
 DAYS, H = pd.date_range("2021-01-01", "2024-12-31"), 14
 CHRISTMAS, WEEKEND = DAYS.strftime("%m-%d") == "12-25", DAYS.day_of_week > 4
@@ -216,6 +219,17 @@ def test_a_panel_has_weights_of_its_own_for_each_series(panel):
     assert panel.importance(0)["deal"] > 2 * panel.importance(1)["deal"]
     assert panel.importance().sum() == pytest.approx(1) and "effects" in panel.summary()
     assert panel.formula(0) != panel.formula(1)
+
+
+def test_the_parts_add_up_where_a_series_effects_are_blended_with_pooled_members(forecaster):
+    pooled = tsf.PanelForecaster(mode="pooled", lags=2, **QUICK).fit(long_frame({"a": Y[:-H]}))
+    (shared,), own = pooled._shared.values(), forecaster.series_[None]
+    blend = replace(shared, own_share=0.5).fitted(own.series, own)
+    forecast = blend.forecast(H)["forecast"]
+    assert mae(forecast, own.forecast(H)["forecast"]) > 1
+    np.testing.assert_allclose(sum(blend.parts(H, None).values()), forecast)
+    shares = importance(blend)
+    assert shares.sum() == pytest.approx(1) and shares["heat"] > 0.2
 
 
 def test_a_new_series_borrows_from_those_with_its_static_values(panel, tmp_path):
