@@ -16,17 +16,18 @@ from ..series.summaries import Static
 from .fitted import Fitted
 
 
+def _refuse_unwanted(fitted: Fitted, exog: Any) -> None:
+    if exog is not None and not fitted.observed.drivers:
+        raise ValueError("drivers were given, but the model was fitted with none")
+
+
 def started_from(fitted: Fitted, y: Any, exog: Any) -> Fitted:
     """The same members at the end of another history, which is taken as it is.
 
     Bare values start where the training series did, and bare drivers may go on after them.
     """
-    y, exog = pandas_y(y), pandas_exog(exog)
-    series, known = as_series(y), fitted.observed
-    if not is_indexed(y):
-        y = series = series.set_axis(known.timeline.times(0, len(series)))
-    if exog is not None and not known.drivers:
-        raise ValueError("drivers were given, but the model was fitted with none")
+    (y, series), exog, known = fitted.placed(y), pandas_exog(exog), fitted.observed
+    _refuse_unwanted(fitted, exog)
     observed = known.reading(series, None, y)
     end, times = len(observed.values), y.index
     if exog is not None and not is_indexed(exog):
@@ -57,8 +58,7 @@ def updated(fitted: Fitted, y: Any, exog: Any) -> Fitted:
     if not is_indexed(y):
         series = series.set_axis(observed.times(end, end + len(series)))
     index = y.index if is_indexed(y) else series.index
-    if exog is not None and not observed.drivers:
-        raise ValueError("drivers were given, but the model was fitted with none")
+    _refuse_unwanted(fitted, exog)
     merged = observed.merged(series, exog, index)
     unnumbered = isinstance(index, pd.RangeIndex) and index[0] == 0 and len(index) < end
     if unnumbered and not np.array_equal(merged.values, observed.values, equal_nan=True):

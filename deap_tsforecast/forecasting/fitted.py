@@ -246,11 +246,16 @@ class Fitted:
         paths = self.intervals.sample(point, simulate, count, seed, widths)
         return self._restored(paths, h)
 
+    def placed(self, y: Any) -> tuple[Any, pd.Series]:
+        """A user's `y` with its times, and as a series. Bare values start where this one did."""
+        series = as_series(y := pandas_y(y))
+        if not is_indexed(y):
+            y = series = series.set_axis(self.observed.timeline.times(0, len(series)))
+        return y, series
+
     def one_step(self, y: Any, exog: Any) -> tuple[pd.Series, Rows]:
         """The forecast of each value of `y`, in its own order, and the rows that were read."""
-        series, known = as_series(y := pandas_y(y)), self.observed
-        if not is_indexed(y):
-            y = series = series.set_axis(known.timeline.times(0, len(series)))
+        (y, series), known = self.placed(y), self.observed
         observed = known.reading(series, exog if known.drivers else None, y)
         for name, column in observed.drivers.items():
             if not column.size:

@@ -73,6 +73,11 @@ def spread(first: int, last: int, count: int) -> Ints:
     return np.unique(np.linspace(first, last, count).round().astype(np.int64))
 
 
+def spaced(items: Ints, most: int) -> Ints:
+    """Up to `most` of the `items`, evenly spread."""
+    return items[spread(0, len(items) - 1, min(most, len(items)))]
+
+
 def run_loss(model: Model, observed: Observed, held: int, steps: int, recipe: Recipe) -> float:
     """The mean logarithm of the error so far, along runs within a series' last `held` values.
 

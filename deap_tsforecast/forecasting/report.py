@@ -112,11 +112,14 @@ def main_formula(fitted: Fitted) -> str:
     return _shown(fitted.current_model.models[_heaviest(fitted)], fitted)
 
 
+def as_drawn(model: Model) -> Model:
+    """A bare member, with a model of effects written as the formula that stands for it."""
+    return FormulaModel.of(model) if isinstance(model, EffectsModel) else model
+
+
 def _size(model: Model) -> int:
     """The nodes of a model's formula, or a network's parameters."""
-    inner = next(model.members()).model
-    if isinstance(inner, EffectsModel):
-        inner = FormulaModel.of(inner)
+    inner = as_drawn(next(model.members()).model)
     return inner.size if isinstance(inner, FormulaModel) else inner.parameters
 
 
@@ -173,8 +176,7 @@ def _meaning(feature: Feature) -> tuple[str, str]:
 
 def _symbols(model: Model) -> list[str]:
     """What each symbol in a member's text stands for."""
-    inner = next(model.members()).model
-    inputs = (FormulaModel.of(inner) if isinstance(inner, EffectsModel) else inner).inputs
+    inputs = as_drawn(next(model.members()).model).inputs
     meanings = dict(sorted(map(_meaning, inputs)))
     if isinstance(model, Transformed) and model.transform.season:
         meanings["pattern[t]"] = (

@@ -3,20 +3,15 @@
 from typing import Any
 
 from ..forecasting.forecaster import Forecaster
-from ..formula.model import FormulaModel
-from ..models.effects.model import EffectsModel
+from ..forecasting.report import as_drawn
 from ..models.model import Member, Model
 
 
 def heaviest(source: Any, kind: type[Model]) -> Member:
     """The member of this kind that has the most weight."""
     model = source.model_ if isinstance(source, Forecaster) else source
-    members = [
-        own._replace(model=FormulaModel.of(own.model))
-        if isinstance(own.model, EffectsModel)
-        else own
-        for own in (model.members() if isinstance(model, Model) else ())
-    ]
+    bare = model.members() if isinstance(model, Model) else ()
+    members = [own._replace(model=as_drawn(own.model)) for own in bare]
     found = [member for member in members if isinstance(member.model, kind)]
     if not found:
         raise ValueError(

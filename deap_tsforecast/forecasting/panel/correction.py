@@ -20,7 +20,7 @@ from ...series.observed import Observed
 from ...series.regression import least_absolute, least_squares
 from ...series.rows import steps_ahead
 from ...series.summaries import Summary
-from ..horizon import spread
+from ..horizon import spaced
 from ..searcher import Searcher, Start
 from ..settings import Settings
 from .validation import Validation, error_unit
@@ -34,11 +34,6 @@ class Misses(NamedTuple):
     table: CaseTable
     weights: Floats
     bounds: Bounds
-
-
-def spaced(items: Ints, most: int) -> Ints:
-    """Up to `most` of the `items`, evenly spread."""
-    return items[spread(0, len(items) - 1, min(most, len(items)))]
 
 
 def _origins(observed: Observed, span: int, quota: int) -> Ints:

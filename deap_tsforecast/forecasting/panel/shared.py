@@ -23,10 +23,10 @@ from ..alternatives import EFFECTS
 from ..direct import Calendar, FoundEffects, search_effects, suited
 from ..fitted import Fitted
 from ..fitting import fit_alone
-from ..horizon import MOST_MEASURED
+from ..horizon import MOST_MEASURED, spaced
 from ..searcher import Searcher
 from ..settings import Settings
-from .correction import evolve_terms, misses_of, spaced, weigh_terms
+from .correction import evolve_terms, misses_of, weigh_terms
 from .validation import Validation, own_intervals
 
 

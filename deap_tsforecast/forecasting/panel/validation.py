@@ -13,7 +13,7 @@ from ...models.weightings import proven_share
 from ...series.metrics import naive_error
 from ...series.observed import Observed
 from ...series.rows import History, steps_ahead
-from ..horizon import spread
+from ..horizon import spaced
 from ..stages.calibrate import smoothing_intervals
 
 _INTERVAL_ORIGINS = 60
@@ -95,7 +95,7 @@ class Validation:
     def sample(self, count: int) -> Ints:
         """Enough of the series for so many to weigh. With one origin each, every other one does."""
         count *= 1 + (len(self.owners) == len(self.checked))
-        return self.checked[spread(0, len(self.checked) - 1, min(count, len(self.checked)))]
+        return spaced(self.checked, count)
 
     def calibration(self, forecasts: Floats, smoothing: Floats) -> Intervals:
         """How a model's errors compare with smoothing's, as factors on each series' intervals."""

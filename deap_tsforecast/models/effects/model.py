@@ -90,6 +90,11 @@ class EffectsModel(Model):
         return [part_of(own.term, self.seasons, flags) for own in self.effects]
 
     @cached_property
+    def _shown(self) -> list[Effect]:
+        """The effects that are printed. The others count as part of the baseline."""
+        return [own for own in self.effects if not own.is_wave]
+
+    @cached_property
     def _limits(self) -> dict[Feature, tuple[float, float]]:
         """The range of each factor of a driver. Effects that multiply would explode far outside."""
         limits: dict[Feature, tuple[float, float]] = {}
@@ -145,8 +150,7 @@ class EffectsModel(Model):
         def factor(own: Feature) -> Any:
             return clipped(read(own), *self._limits.get(own, (-math.inf, math.inf)))
 
-        effects = (own for own in self.effects if not own.is_wave)
-        return sum(math.prod(map(factor, own.term), start=own.weight) for own in effects)
+        return sum(math.prod(map(factor, own.term), start=own.weight) for own in self._shown)
 
     def expression(self, read: Reader) -> Any:
         total = read(BaselineOf(self)) + self._printed(read)
@@ -159,8 +163,8 @@ class EffectsModel(Model):
         """
         import sympy
 
-        baseline, effects = BaselineOf(self), (own for own in self.effects if not own.is_wave)
-        terms = (math.prod(map(symbol, own.term), start=own.weight) for own in effects)
+        baseline = BaselineOf(self)
+        terms = (math.prod(map(symbol, own.term), start=own.weight) for own in self._shown)
         total = to_latex(sympy.Add(symbol(baseline), *terms), [baseline, *self.inputs], digits)
         return rf"\exp({total})" if self.log else total  # a line can break inside plain brackets
 
